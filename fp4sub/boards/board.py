@@ -1,0 +1,140 @@
+"""What every leaderboard has: runners, shapes, limits and a way of being timed."""
+
+from collections.abc import Iterator
+from datetime import date
+
+from msgspec import Struct
+
+from fp4sub.boards.gpus import GPUS, H100, Gpu, gpu_name
+from fp4sub.boards.shapes import Shape, grouped, parse_fields
+from fp4sub.errors import InputError
+
+NVFP4_BYTES = 1 / 2 + 1 / 16  # per element: a nibble, and a sixteenth of a scale
+
+
+class Board(Struct, frozen=True, kw_only=True):
+    name: str
+    summary: str
+    leaderboards: dict[str, str]  # runner -> official name; the first runner is the default
+    kernels: dict[str, tuple[str, ...]]  # GPU -> the kernels that a table may choose
+    deadline: date
+    tolerance: float  # both rtol and atol
+    calls_per_sample: int
+    new_inputs_per_sample: bool = False
+    ranked: tuple[Shape, ...]
+    tests: tuple[Shape, ...]
+    dimensions: str = "mnk"  # the sizes that vary, in the order in which they are printed
+    n_multiple: int = 8
+    k_multiple: int = 256
+    products: int = 1  # how many matrices B share one A
+    a_bytes: float = NVFP4_BYTES
+    b_bytes: float = NVFP4_BYTES
+
+    @property
+    def module(self) -> str:
+        """The stem of the board's template and of its module in the harness."""
+        return self.name.replace("-", "_")
+
+    @property
+    def targets(self) -> list["Target"]:
+        """A target for each runner that the board lists."""
+        return [Target(self, runner) for runner in self.leaderboards]
+
+    def target(self, gpu: str) -> "Target":
+        """The target that `--gpu` names: that runner, or else one of the same architecture."""
+        name = gpu_name(gpu)
+        runners = [*self.leaderboards, H100.name]
+        for runner in sorted(runners, key=lambda runner: runner != name):
+            if GPUS[runner] == GPUS[name]:
+                return Target(self, runner)
+        raise InputError(f"{self.name} does not run on {name}. Choose from: {', '.join(runners)}.")
+
+    def shape(self, spec: str) -> Shape:
+        """Read a shape as the service prints it, and refuse one that the kernels do not take."""
+        fields = parse_fields(spec)
+        if "n" not in self.dimensions:
+            fields.setdefault("n", [1])
+        if missing := [key for key in "mnk" if key not in fields]:
+            raise InputError(
+                f"the shape {spec!r} lacks {' and '.join(missing)}. "
+                f"A shape of {self.name} looks like {self.spec(self.ranked[-1])!r}."
+            )
+        count = max(len(fields[key]) for key in "mnk")
+        m, n, k = (fields[key] * count if len(fields[key]) == 1 else fields[key] for key in "mnk")
+        if not len(m) == len(n) == len(k) or fields.get("g", [count]) != [count]:
+            raise InputError(f"m, n, k and g disagree on the number of groups in {spec!r}.")
+        if len(set(fields.get("l", [1]))) > 1:
+            raise InputError(f"l must be one number in {spec!r}.")
+        shape = grouped(m, n, k)._replace(l=fields.get("l", [1])[0])
+        for rule in self._broken_rules(shape):
+            raise InputError(f"{self.name} does not take the shape {spec!r}: {rule}.")
+        return shape
+
+    def _broken_rules(self, shape: Shape) -> Iterator[str]:
+        for key, extent in shape.extents.items():
+            if key not in self.dimensions and extent != 1:
+                yield "it has no groups" if key == "g" else f"{key} must be 1"
+        if shape.l < 1:
+            yield "l must be at least 1"
+        for m, n, k in shape.groups:
+            if m < 1 and "g" not in self.dimensions:
+                yield "m must be at least 1"
+            for key, size, multiple in ("n", n, self.n_multiple), ("k", k, self.k_multiple):
+                if size < 1 or size % multiple:
+                    yield f"{key} must be a positive multiple of {multiple}, not {size}"
+
+    def spec(self, shape: Shape) -> str:
+        """The shape as the service prints it, which `shape` reads back."""
+        values: dict[str, object] = {key: shape.extents[key] for key in self.dimensions}
+        if "g" in self.dimensions:
+            values |= zip("mnk", map(list, zip(*shape.groups, strict=True)), strict=True)
+        return "; ".join(f"{key}: {value}" for key, value in values.items())
+
+    def label(self, shape: Shape) -> str:
+        """A short name for reports, such as `128×4096×7168` or `[192,320]×3072×4096`."""
+        sizes = dict(zip("mnk", zip(*shape.groups, strict=True), strict=True), l=(shape.l,))
+        parts = []
+        for key in self.dimensions.replace("g", ""):
+            listed = len(set(sizes[key])) > 1 or (key == "m" and len(shape.groups) > 1)
+            parts.append(f"[{','.join(map(str, sizes[key]))}]" if listed else str(sizes[key][0]))
+        return "×".join(parts)
+
+    def flops(self, shape: Shape) -> int:
+        return 2 * self.products * shape.l * sum(m * n * k for m, n, k in shape.groups)
+
+    def least_bytes(self, shape: Shape) -> int:
+        """Each input read once, and the 16-bit output written once."""
+        return shape.l * sum(
+            round(m * k * self.a_bytes + self.products * n * k * self.b_bytes + 2 * m * n)
+            for m, n, k in shape.groups
+            if m
+        )
+
+    def floor_seconds(self, shape: Shape, gpu: Gpu) -> float:
+        """The roofline: no kernel on `gpu` runs much faster."""
+        arithmetic, memory = self.flops(shape) / gpu.flops, self.least_bytes(shape) / gpu.bandwidth
+        return max(arithmetic, memory, gpu.launch_seconds)
+
+
+class Target(Struct, frozen=True):
+    """A board on one runner: what a single submission is for."""
+
+    board: Board
+    runner: str
+
+    @property
+    def gpu(self) -> Gpu:
+        return GPUS[self.runner]
+
+    @property
+    def listed(self) -> bool:
+        """Whether the service offers this runner. No board lists the H100."""
+        return self.runner in self.board.leaderboards
+
+    @property
+    def leaderboard(self) -> str:
+        names = self.board.leaderboards
+        return names[self.runner] if self.listed else next(iter(names.values()))
+
+    def __str__(self) -> str:
+        return f"{self.board.name} on {self.runner}"

@@ -1,0 +1,70 @@
+"""What every kernel has: parameters, the values they may take, and limits on their combination."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from msgspec import Struct, structs
+
+from fp4sub.boards import Target
+
+Value = bool | int | str
+
+
+class Limit(NamedTuple):
+    """A limit that a configuration breaks, and the key most to blame."""
+
+    key: str
+    reason: str
+
+
+class Kernel(Struct, frozen=True, kw_only=True):
+    """A subclass is a kernel and its fields are the table's keys; an instance configures it."""
+
+    name: ClassVar[str]
+    choices: ClassVar[Mapping[str, Sequence[Value]]]  # every key's legal values, taken alone
+    sources: ClassVar[tuple[str, ...]]  # files under templates/, in the order they are included
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return structs.asdict(self)
+
+    def broken_limits(self, target: Target) -> Iterator[Limit]:
+        """The limits that legal values break together."""
+        return iter(())
+
+    def first_broken_limit(self, target: Target) -> Limit | None:
+        for key, choices in self.choices.items():
+            if getattr(self, key) not in choices:
+                return Limit(key, f"it must be {_describe(choices)}")
+        return next(self.broken_limits(target), None)
+
+    def nearest_fit(self, limit: Limit, target: Target) -> tuple[str, Value] | None:
+        """The smallest change of one key that lifts `limit`; one that mends the row if any does."""
+        partial_fit = None
+        for key in sorted(self.choices, key=lambda key: key != limit.key):
+            for value in _nearest_first(self.choices[key], getattr(self, key)):
+                left = structs.replace(self, **{key: value}).first_broken_limit(target)
+                if left is None:
+                    return key, value
+                if partial_fit is None and key == limit.key and left.key != key:
+                    partial_fit = key, value
+        return partial_fit
+
+
+def spell(value: object) -> str:
+    """A value as YAML writes it."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _nearest_first(choices: Sequence[Value], current: object) -> list[Value]:
+    def distance(value: Value) -> int:
+        return abs(value - current) if isinstance(value, int) and isinstance(current, int) else 0
+
+    return sorted(choices, key=distance)
+
+
+def _describe(choices: Sequence[Value]) -> str:
+    if isinstance(choices, range):
+        steps = f" in steps of {choices.step}" if choices.step > 1 else ""
+        return f"from {choices[0]} to {choices[-1]}{steps}"
+    return "one of " + ", ".join(map(spell, choices))

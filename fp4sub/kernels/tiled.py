@@ -1,0 +1,98 @@
+"""What the Hopper and Blackwell GEMMs share: the pipeline, the schedule and split-K."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import ceil, gcd
+from typing import ClassVar
+
+from fp4sub.boards import Target
+from fp4sub.kernels.kernel import Kernel, Limit, Value
+
+CACHE_HINTS = ("evict_normal", "evict_first", "evict_last")
+MAX_SHARED_BYTES = 227 * 1024
+MAX_ARGUMENT_BYTES = 32_764
+MAX_CLUSTER_SIZE = 8
+BARRIER_BYTES = 8
+
+_ATOM_ROWS = 128
+_PATCH_BYTES = 1024
+_STAGING_BYTES = 640
+
+FIRST_SOURCES = tuple(
+    f"cuda/common/{name}.cuh"
+    for name in ("arithmetic", "device", "host", "barrier", "tma", "schedule", "pipeline")
+)
+EPILOGUE_SOURCES = ("cuda/common/epilogue.cuh", "cuda/common/split_k.cuh")
+LAST_SOURCES = ("cuda/common/launch.cuh",)
+
+
+class TiledGemm(Kernel, frozen=True, kw_only=True):
+    block_m: int = 128
+    block_n: int = 128
+    block_k: int = 256
+    stages: int = 4
+    split_k: int = 1
+    cache_a: str = "evict_normal"
+    cache_b: str = "evict_first"
+    max_groups: int = 1
+    max_ctas: int = 0
+
+    choices: ClassVar[Mapping[str, Sequence[Value]]] = {
+        "block_k": (128, 256),
+        "stages": range(2, 17),
+        "split_k": range(1, MAX_CLUSTER_SIZE + 1),
+        "cache_a": CACHE_HINTS,
+        "cache_b": CACHE_HINTS,
+        "max_groups": range(1, 65),
+        "max_ctas": range(149),
+    }
+
+    @property
+    def cluster_size(self) -> int:
+        return self.split_k
+
+    def shared_bytes(self, products: int) -> int:
+        """`sizeof(Shared<K>)`."""
+        raise NotImplementedError
+
+    def argument_bytes(self, products: int) -> int:
+        """`sizeof(Arguments<K>)`: per group its tensor maps, C and sizes; then the cuts."""
+        unpadded = self.max_groups * (2 * 128 * (1 + products) + 8 + 12) + 149 * 12 + 8
+        return round_up(unpadded, 128)
+
+    def broken_limits(self, target: Target) -> Iterator[Limit]:
+        products = target.board.products
+        if self.split_k > 1 and products > 1:
+            yield Limit("split_k", "the activation needs whole sums, so two products are not split")
+        if self.cluster_size > MAX_CLUSTER_SIZE:
+            reason = f"the cluster has {self.cluster_size} CTAs, and may have {MAX_CLUSTER_SIZE}"
+            yield Limit("split_k", reason)
+        if 0 < self.max_ctas < self.cluster_size:
+            yield Limit("max_ctas", f"one cluster has {self.cluster_size} CTAs")
+        if self.max_groups > 1 and "g" not in target.board.dimensions:
+            yield Limit("max_groups", f"{target.board.name} has no groups")
+        if (size := self.argument_bytes(products)) > MAX_ARGUMENT_BYTES:
+            reason = (
+                f"it needs {size:,} bytes of arguments, and a launch has {MAX_ARGUMENT_BYTES:,}"
+            )
+            yield Limit("max_groups", reason)
+        if (size := self.shared_bytes(products)) > MAX_SHARED_BYTES:
+            reason = f"it needs {size:,} bytes of shared memory, and a CTA has {MAX_SHARED_BYTES:,}"
+            yield Limit("stages", reason)
+
+    def _codes_bytes(self, rows: int) -> int:
+        return round_up(rows, 16) * self.block_k // 2
+
+    def _scales_bytes(self, rows: int, step: int) -> int:
+        """For `rows` rows that start at any multiple of `step`: scales come in blocks of 128."""
+        latest_start = _ATOM_ROWS - gcd(step, _ATOM_ROWS)
+        return round_up(latest_start + rows, _ATOM_ROWS) * self.block_k // 16
+
+    def _epilogue_bytes(self, warps: int, patches: int) -> int:
+        """Each warp's staging space and its inbox for split-K, which unsplit is an empty struct."""
+        partials = ceil(patches / self.split_k) * (self.split_k - 1) * _PATCH_BYTES
+        inbox = partials + 2 * BARRIER_BYTES if self.split_k > 1 else 1
+        return round_up(warps * (_STAGING_BYTES + inbox), BARRIER_BYTES)
+
+
+def round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple

@@ -1,0 +1,77 @@
+"""The Hopper GEMM, in `templates/cuda/sm90`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import ceil
+from typing import ClassVar
+
+from fp4sub.boards import Target
+from fp4sub.kernels import tiled
+from fp4sub.kernels.kernel import Limit, Value
+
+
+class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
+    block_k: int = 128
+    step_m: int = 16
+    wide_stages: int = 4
+    math_warps: int = 8
+    widening_warps: int = 7
+
+    name: ClassVar[str] = "wgmma"
+    sources: ClassVar[tuple[str, ...]] = (
+        *tiled.FIRST_SOURCES,
+        *tiled.EPILOGUE_SOURCES,
+        "cuda/sm90/widen.cuh",
+        "cuda/sm90/wgmma.cuh",
+        "cuda/sm90/wgmma_sizes.cuh.j2",
+        "cuda/sm90/gemm.cuh",
+        *tiled.LAST_SOURCES,
+    )
+    choices: ClassVar[Mapping[str, Sequence[Value]]] = {
+        "block_m": range(8, 257, 8),
+        "block_n": (64, 128, 256),
+        "step_m": range(8, 257, 8),
+        "wide_stages": range(2, 17),
+        "math_warps": (8, 16),
+        "widening_warps": (3, 7),
+        **tiled.TiledGemm.choices,
+    }
+
+    @property
+    def tile_sizes(self) -> tuple[int, ...]:
+        """Every N for which the kernel has a wgmma."""
+        return tuple(range(self.step_m, self.block_m + 1, self.step_m))
+
+    @property
+    def math_registers(self) -> int:
+        """What a math thread has, once the other warps have given up theirs."""
+        feeding = self.widening_warps + 1
+        warps = self.math_warps + feeding
+        at_launch = 65536 // (32 * warps) // 8 * 8
+        kept = 64 if feeding == 4 else 48
+        return (at_launch * warps - kept * feeding) // self.math_warps // 8 * 8
+
+    def shared_bytes(self, products: int) -> int:
+        stage = self._codes_bytes(self.block_m) + self._scales_bytes(self.block_m, self.step_m)
+        stage += products * self._codes_bytes(self.block_n)
+        stage += products * self._scales_bytes(self.block_n, self.block_n)
+        patches = ceil(self.block_m * self.block_n / self.math_warps / 256)
+        return tiled.round_up(
+            self.stages * stage
+            + self.wide_stages * self.block_m * 128
+            + self._epilogue_bytes(self.math_warps, patches)
+            + 2 * (self.stages + self.wide_stages) * tiled.BARRIER_BYTES,
+            16,
+        )
+
+    def broken_limits(self, target: Target) -> Iterator[Limit]:
+        rows = target.board.products * self.block_n // self.math_warps
+        if rows not in (16, 32):
+            yield Limit("block_n", f"each math warp would take {rows} rows of B, not 16 or 32")
+        if self.block_m % self.step_m:
+            yield Limit("step_m", f"it must divide block_m, which is {self.block_m}")
+        # For every 16 rows: the sums, two sets of widened weights, and the packed ones.
+        registers = rows // 16 * (self.block_m // 2 + 16 + 4) + 24
+        if registers > self.math_registers:
+            reason = f"a math thread needs {registers} registers, and has {self.math_registers}"
+            yield Limit("block_m", reason)
+        yield from super().broken_limits(target)

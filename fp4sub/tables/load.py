@@ -1,0 +1,126 @@
+"""Read one GPU's section of a table, and refuse every row that cannot work."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from msgspec import structs
+
+from fp4sub.boards import Board, Target
+from fp4sub.errors import InputError, unknown
+from fp4sub.kernels import KERNELS, Kernel
+from fp4sub.kernels.kernel import spell
+from fp4sub.sources import Sources
+from fp4sub.tables.document import Entry, parse
+from fp4sub.tables.rows import Row, Span, Table
+
+VERSION = 1
+Layer = dict[str, Entry]
+
+
+def parse_settings(assignments: Iterable[str]) -> dict[str, str]:
+    """Read the arguments of `--set`."""
+    settings = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes key=value, such as stages=4, not {assignment!r}.")
+        settings[key.strip()] = value
+    return settings
+
+
+def load_table(target: Target, sources: Sources, settings: Mapping[str, str]) -> Table:
+    """The rows for `target`, with `settings` overriding a key in every one."""
+    section = _section(target, sources)
+    parts = section.fields(target.gpu.name, ("defaults", "shapes"))
+    defaults = parts["defaults"].fields("defaults") if "defaults" in parts else {}
+    overrides = {key: Entry.typed(value, f"--set {key}") for key, value in settings.items()}
+    if "shapes" not in parts:
+        section.refuse("shapes is missing. Add `shapes: [{}]` to use the defaults everywhere.")
+
+    rows: list[Row] = []
+    for entry in parts["shapes"].items("shapes"):
+        own = entry.fields("a row")
+        when = _when(own.pop("when"), target.board) if "when" in own else {}
+        note = own.pop("note").scalar("note", str) if "note" in own else ""
+        for earlier in rows:
+            if all(span.covers(when.get(key, Span())) for key, span in earlier.when.items()):
+                entry.refuse(
+                    f"this row can never match, because the row at {earlier.place} takes all of "
+                    "its shapes first. Move it above that row, or remove it."
+                )
+        config = _config([defaults, own, overrides], entry, target)
+        rows.append(Row(when, config, "" if overrides else note, entry.place))
+    if not rows or rows[-1].when:
+        parts["shapes"].refuse("no row takes the remaining shapes. End with one without `when`.")
+    return Table(tuple(rows))
+
+
+def _section(target: Target, sources: Sources) -> Entry:
+    if target.gpu.name not in target.board.kernels:
+        raise InputError(f"fp4sub has no {target.board.name} kernel for the {target.gpu.name}.")
+    name = f"configs/{target.board.name}.yaml"
+    root = parse(sources.read(name), str(sources.path(name)))
+    sections: Layer = {}
+    for key, entry in root.fields("a table").items():
+        spelled = "version" if key == "version" else key.upper()
+        if spelled != "version" and spelled not in target.board.kernels:
+            entry.refuse(unknown("section", key, ["version", *target.board.kernels]))
+        if spelled in sections:
+            entry.refuse(f"{key} is already given on line {sections[spelled].line}. Remove one.")
+        sections[spelled] = entry
+    if "version" not in sections:
+        root.refuse(f"version is missing. Start the table with `version: {VERSION}`.")
+    if (version := sections["version"].scalar("version", int)) != VERSION:
+        sections["version"].refuse(f"this fp4sub reads version {VERSION}, not {version}.")
+    if target.gpu.name not in sections:
+        root.refuse(f"there is no section for the {target.gpu.name}. Add `{target.gpu.name}:`.")
+    return sections[target.gpu.name]
+
+
+def _when(entry: Entry, board: Board) -> dict[str, Span]:
+    when = {}
+    fields = entry.fields("when", list(board.dimensions))
+    for key, value in fields.items():
+        if value.is_mapping:
+            bounds = value.fields(key, ("min", "max"))
+            span = Span(**{name: bound.scalar(name, int) for name, bound in bounds.items()})
+        else:
+            span = Span(value.scalar(key, int), value.scalar(key, int))
+        multiple = {"n": board.n_multiple, "k": board.k_multiple}.get(key, 1)
+        if max(-(-span.min // multiple), 1) * multiple not in span:
+            rule = f"a positive multiple of {multiple}" if multiple > 1 else "at least 1"
+            value.refuse(f"this row can never match: {key} is {rule}, and none is in its range.")
+        when[key] = span
+    return {key: when[key] for key in board.dimensions if when.get(key, Span()) != Span()}
+
+
+def _config(layers: list[Layer], row: Entry, target: Target) -> Kernel:
+    """Stack the layers. One that chooses another kernel drops the keys beneath it."""
+    offered = target.board.kernels[target.gpu.name]
+    kernel = KERNELS[offered[0]]
+    entries: Layer = {}
+    for layer in layers:
+        if "kernel" in layer:
+            name = layer["kernel"].scalar("kernel", str)
+            if name not in offered:
+                layer["kernel"].refuse(unknown("kernel", name, offered))
+            if name != kernel.name:
+                kernel, entries = KERNELS[name], {}
+        entries |= {key: entry for key, entry in layer.items() if key != "kernel"}
+
+    kinds = {field.name: field.type for field in structs.fields(kernel)}
+    values: dict[str, Any] = {}
+    for key, entry in entries.items():
+        if key not in kinds:
+            entry.refuse(f"for the {kernel.name} kernel, {unknown('key', key, kinds)}")
+        values[key] = entry.scalar(key, kinds[key])
+    config = kernel(**values)
+
+    if limit := config.first_broken_limit(target):
+        blamed = entries.get(limit.key, row)
+        context = "" if blamed.place == row.place else f" in the row at {row.place}"
+        fit = config.nearest_fit(limit, target)
+        remedy = f" The nearest that fits is {fit[0]}: {spell(fit[1])}." if fit else ""
+        setting = f"{limit.key}: {spell(getattr(config, limit.key))}"
+        blamed.refuse(f"{setting} cannot work{context}: {limit.reason}.{remedy}")
+    return config

@@ -1,0 +1,55 @@
+"""A checked table: which configuration serves which shapes."""
+
+from msgspec import Struct
+
+from fp4sub.boards import Shape
+from fp4sub.kernels import Kernel
+
+
+class Span(Struct, frozen=True, forbid_unknown_fields=True):
+    """The sizes from `min` to `max`, both included."""
+
+    min: int = 0
+    max: int | None = None
+
+    def __contains__(self, size: int) -> bool:
+        return self.min <= size and (self.max is None or size <= self.max)
+
+    def covers(self, other: "Span") -> bool:
+        return other.min in self and (self.max is None if other.max is None else other.max in self)
+
+    def condition(self, name: str) -> str:
+        """A Python expression that holds where the variable `name` is in the span."""
+        if self.min == self.max:
+            return f"{name} == {self.min}"
+        if self.max is None:
+            return f"{name} >= {self.min}"
+        return f"{self.min} <= {name} <= {self.max}" if self.min else f"{name} <= {self.max}"
+
+
+class Row(Struct, frozen=True):
+    when: dict[str, Span]  # empty in the catch-all
+    config: Kernel
+    note: str  # where the numbers come from
+    place: str  # file and line
+
+    @property
+    def condition(self) -> str:
+        return " and ".join(span.condition(name) for name, span in self.when.items())
+
+    def matches(self, shape: Shape) -> bool:
+        return all(shape.extents[name] in span for name, span in self.when.items())
+
+
+class Table(Struct, frozen=True):
+    """One GPU's rows. The first match wins, and the last row matches everything."""
+
+    rows: tuple[Row, ...]
+
+    @property
+    def configs(self) -> list[Kernel]:
+        """The distinct configurations, in order of first use."""
+        return list(dict.fromkeys(row.config for row in self.rows))
+
+    def row_for(self, shape: Shape) -> Row:
+        return next(row for row in self.rows if row.matches(shape))
