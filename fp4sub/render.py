@@ -1,0 +1,92 @@
+"""From a table and the templates to the text of one submission."""
+
+import re
+import textwrap
+import traceback
+from collections.abc import Mapping
+
+import jinja2
+from msgspec import Struct
+
+from fp4sub.boards import Target
+from fp4sub.errors import InputError
+from fp4sub.kernels.kernel import spell
+from fp4sub.sources import Sources
+from fp4sub.tables import Table, load_table
+
+LINE_WIDTH = 100
+
+
+class Submission(Struct, frozen=True):
+    target: Target
+    table: Table
+    text: str
+
+
+def render(target: Target, sources: Sources, settings: Mapping[str, str]) -> Submission:
+    table = load_table(target, sources, settings)
+    return Submission(target, table, render_table(target, table, sources))
+
+
+def render_table(target: Target, table: Table, sources: Sources) -> str:
+    """The submission for rows that are already checked."""
+
+    def load(name: str) -> tuple[str, str, None]:
+        path = f"templates/{name}"
+        return sources.read(path), str(sources.path(path)), None
+
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(load),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"spell": spell, "raw_string": raw_string, "docstring": docstring}
+    environment.globals |= {
+        "target": target,
+        "board": target.board,
+        "table": table,
+        "summary": summarise(table),
+        "parts": list(dict.fromkeys(name for config in table.configs for name in config.sources)),
+        "verbatim": lambda name: load(name)[0].strip(),
+    }
+    try:
+        return environment.get_template(f"boards/{target.board.module}.py.j2").render()
+    except (jinja2.TemplateError, TypeError, ArithmeticError) as error:
+        # Jinja puts the template's own lines in the traceback.
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.endswith("j2")]
+        if not frames:
+            raise
+        raise InputError(f"{frames[-1].filename}:{frames[-1].lineno}: {error}") from error
+
+
+def summarise(table: Table) -> str:
+    """The table as it stands in the submission's docstring."""
+    lines = []
+    for row in table.rows:
+        settings = {"kernel": row.config.name, **row.config.settings}
+        details = [" ".join(f"{key}={spell(value)}" for key, value in settings.items())]
+        details += [f"({row.note})"] if row.note else []
+        lines.append(f"{row.condition or 'any other shape'}:")
+        for text in details:
+            lines += textwrap.wrap(
+                text, LINE_WIDTH, initial_indent="    ", subsequent_indent="    "
+            )
+    return "\n".join(lines)
+
+
+def docstring(text: str) -> str:
+    """Escape `text` for the inside of a docstring."""
+    return "".join(
+        c if c == "\n" or (c.isprintable() and c != "\\") else ascii(c)[1:-1] for c in text
+    ).replace('"', '\\"')
+
+
+def raw_string(text: str) -> str:
+    """A Python expression that reads like `text` and whose value is exactly `text`."""
+    # A raw string cannot hold its own delimiter, nor end in a quote or a backslash.
+    pieces = re.split(r'(\\*"{3,}|[\\"]+\Z)', text)
+    return " ".join(
+        repr(piece) if index % 2 else f'r"""{piece}"""' for index, piece in enumerate(pieces)
+    )

@@ -1,0 +1,103 @@
+// Barriers within a CTA and across its cluster.
+
+DEVICE uint32_t shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
+
+// The same place as `address`, in the shared memory of the cluster's CTA `rank`.
+DEVICE uint32_t mapa(uint32_t address, int rank) {
+  uint32_t mapped;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(mapped) : "r"(address), "r"(rank));
+  return mapped;
+}
+
+// True in one thread of the warp, which must arrive here whole.
+DEVICE bool elect_sync() {
+  uint32_t elected;
+  asm volatile("{ .reg .pred p; elect.sync _|p, %1; selp.b32 %0, 1, 0, p; }"
+               : "=r"(elected)
+               : "n"(kWholeWarp));
+  return elected;
+}
+
+// An mbarrier: a phase ends when all its arrivals, and all the bytes they announced, have come.
+struct Barrier {
+  uint64_t state;
+
+  DEVICE uint32_t address() const { return shared_address(this); }
+
+  DEVICE void init(int arrivals) {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address()), "r"(arrivals)
+                 : "memory");
+  }
+
+  DEVICE void arrive() {
+    asm volatile("mbarrier.arrive.release.cta.shared::cta.b64 _, [%0];" ::"r"(address())
+                 : "memory");
+  }
+
+  DEVICE void arrive_in(int rank) {
+    const uint32_t remote = mapa(address(), rank);
+    asm volatile("mbarrier.arrive.release.cta.shared::cluster.b64 _, [%0];" ::"r"(remote)
+                 : "memory");
+  }
+
+  // One arrival that speaks for everything the warp has done so far.
+  DEVICE void arrive_as_warp() {
+    __syncwarp();
+    if (lane_index() == 0) arrive();
+  }
+
+  DEVICE void arrive_expect_tx(int bytes) {
+    asm volatile("mbarrier.arrive.expect_tx.release.cta.shared::cta.b64 _, [%0], %1;"
+                 :
+                 : "r"(address()), "r"(bytes)
+                 : "memory");
+  }
+
+  // Waits for the end of a phase with this parity. On a new barrier, parity 1 passes at once.
+  DEVICE void wait(int parity) {
+    asm volatile(
+        "{ .reg .pred ended;\n"
+        "again: mbarrier.try_wait.parity.acquire.cta.shared::cta.b64 ended, [%0], %1;\n"
+        "@!ended bra again; }" ::"r"(address()),
+        "r"(parity)
+        : "memory");
+  }
+};
+
+// A position in a ring of buffers. It lives across tiles, so phases carry over whatever k is.
+template <int Size>
+struct Ring {
+  int slot = 0;
+  int lap = 0;  // its parity only
+
+  DEVICE void advance() {
+    if (++slot == Size) slot = 0, lap ^= 1;
+  }
+
+  // Until the slot is filled in this lap.
+  DEVICE void wait(Barrier (&filled)[Size]) const { filled[slot].wait(lap); }
+
+  // Until the slot is emptied of the lap before, which in the first lap is at once.
+  DEVICE void wait_to_refill(Barrier (&emptied)[Size]) const { emptied[slot].wait(lap ^ 1); }
+};
+
+template <int Size>
+DEVICE void init_all(Barrier (&barriers)[Size], int arrivals) {
+  for (Barrier& barrier : barriers) barrier.init(arrivals);
+}
+
+DEVICE void fence_mbarrier_init() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+}
+
+// Every thread of the cluster meets here. In a cluster this orders no ordinary writes.
+template <int ClusterSize>
+DEVICE void sync_cluster() {
+  __syncwarp();
+  if constexpr (ClusterSize == 1) {
+    __syncthreads();
+  } else {
+    asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
+    asm volatile("barrier.cluster.wait.acquire.aligned;" ::: "memory");
+  }
+}

@@ -1,0 +1,45 @@
+// Where a thread is, and the few instructions that every NVFP4 kernel needs.
+
+#define DEVICE __device__ __forceinline__
+
+constexpr int kWarpSize = 32;
+constexpr uint32_t kWholeWarp = 0xFFFFFFFF;
+
+// Which lines L2 gives up first. The values are cache policies as `createpolicy` encodes them.
+enum CacheHint : uint64_t {
+  evict_normal = 0x1000000000000000,
+  evict_first = 0x12F0000000000000,
+  evict_last = 0x14F0000000000000,
+};
+
+DEVICE int lane_index() { return threadIdx.x % kWarpSize; }
+
+// The shuffle tells the compiler that the result is uniform across the warp.
+DEVICE int warp_index() { return __shfl_sync(kWholeWarp, threadIdx.x / kWarpSize, 0); }
+
+// A half2 is passed around as its 32 bits.
+DEVICE uint32_t cvt_f16x2_e4m3x2(uint16_t scales) {
+  uint32_t halves;
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(scales));
+  return halves;
+}
+
+DEVICE uint32_t cvt_f16x2_f32(float low, float high) {
+  uint32_t halves;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(halves) : "f"(high), "f"(low));
+  return halves;
+}
+
+DEVICE uint32_t mul_f16x2(uint32_t a, uint32_t b) {
+  uint32_t product;
+  asm("mul.f16x2 %0, %1, %2;" : "=r"(product) : "r"(a), "r"(b));
+  return product;
+}
+
+// A row's four scales for 64 elements of k are one word. The blocked layout keeps those of 128
+// rows together in an atom, and the atoms of the same rows follow each other along k.
+constexpr int kAtomRows = 128;
+constexpr int kAtomK = 64;
+constexpr int kAtomBytes = 512;
+
+DEVICE int offset_in_atom(uint32_t row) { return row % 32 * 16 + row % kAtomRows / 32 * 4; }

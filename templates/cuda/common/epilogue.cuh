@@ -1,0 +1,64 @@
+// From accumulators in registers to row-major fp16.
+
+// Four 8x8 blocks of a tile, held by a warp the way both tensor cores deliver them: thread t has
+// row t / 4 and columns 2 (t % 4) and the next of each block.
+struct Patch {
+  float values[4][2];
+};
+
+DEVICE float silu(float x) { return __fdividef(x, 1.0f + __expf(-x)); }
+
+// Lane l gives the address of row l % 8 of block l / 8.
+template <bool Transposed>
+DEVICE void stmatrix_x4(uint32_t address, const uint32_t (&blocks)[4]) {
+  if constexpr (Transposed) {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "r"(address), "r"(blocks[0]), "r"(blocks[1]), "r"(blocks[2]), "r"(blocks[3])
+                 : "memory");
+  } else {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "r"(address), "r"(blocks[0]), "r"(blocks[1]), "r"(blocks[2]), "r"(blocks[3])
+                 : "memory");
+  }
+}
+
+// A warp's own scratch space. The two spare rows keep the blocks in different banks.
+using Staging = uint4[4][8 + 2];
+
+// Writes a warp's patches, `Wide` blocks across the weights and the rest down the tokens. On the
+// way through shared memory, each thread comes to hold 16 adjacent bytes of C.
+template <class K, int Wide>
+class PatchWriter {
+ public:
+  static constexpr int kTokens = 32 / Wide;
+
+  DEVICE PatchWriter(const Arguments<K>& arguments, const Tile& tile, Staging& staging)
+      : staging_(staging), n_(arguments.schedule.extents[tile.group].n) {
+    const int token = lane_index() / Wide, weight = tile.weight + lane_index() % Wide * 8;
+    output_ = arguments.outputs[tile.group] + int64_t{tile.token + token} * n_ + weight;
+    tokens_left_ = tile.tokens - token;
+    weights_left_ = n_ - weight;
+  }
+
+  // `token` and `weight` place the patch within the tile.
+  DEVICE void write(const Patch& patch, int token, int weight) const {
+    uint32_t blocks[4];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) blocks[i] = cvt_f16x2_f32(patch.values[i][0], patch.values[i][1]);
+
+    const int lane = lane_index(), row = lane / Wide;
+    stmatrix_x4<K::swap>(shared_address(&staging_[lane / 8][lane % 8]), blocks);
+    __syncwarp();
+    const uint4 halves = staging_[row / 8 * Wide + lane % Wide][row % 8];
+    __syncwarp();
+    if (token < tokens_left_ && weight < weights_left_)
+      *reinterpret_cast<uint4*>(output_ + int64_t{token} * n_ + weight) = halves;
+  }
+
+ private:
+  Staging& staging_;
+  int n_, tokens_left_, weights_left_;
+  uint16_t* output_;
+};

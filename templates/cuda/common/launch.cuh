@@ -1,0 +1,86 @@
+// The host's side of a call: plan, encode the tensor maps, launch.
+
+#include <cstring>
+
+// One group's addresses, in the order in which Python packs them.
+template <int Products>
+struct Addresses {
+  const void *a, *b[Products];
+  uint16_t* c;
+  const void *sfa, *sfb[Products];
+};
+
+template <class K>
+class Launcher {
+  static_assert(sizeof(Arguments<K>) <= 32764, "max_groups is past the limit on arguments");
+  static_assert(sizeof(Shared<K>) <= 227 * 1024, "the stages do not fit in shared memory");
+
+  // Asking for more than half of the shared memory leaves each CTA an SM to itself.
+  static constexpr int kSharedBytes = larger<int>(sizeof(Shared<K>), 116 * 1024);
+  static constexpr int kClusterSize = Place<K>::kClusterSize;
+
+ public:
+  // Launches once for every max_groups groups that have tokens.
+  void run(const Addresses<K::products>* addresses, const Extent* extents, int groups, int device) {
+    if (device != device_) prepare(device);
+    Extent batch[K::max_groups];
+    int count = 0;
+    for (int group = 0; group < groups; ++group) {
+      if (extents[group].m > 0) {
+        encode(count, addresses[group], extents[group]);
+        batch[count++] = extents[group];
+      }
+      if (count == K::max_groups || (count > 0 && group == groups - 1)) {
+        plan(batch, count);
+        gemm<K>
+            <<<arguments_.schedule.workers * kClusterSize, K::kThreads, kSharedBytes>>>(arguments_);
+        check(cudaGetLastError());
+        count = 0;
+      }
+    }
+  }
+
+ private:
+  void prepare(int device) {
+    check(cudaFuncSetAttribute(gemm<K>, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes));
+    check(cudaDeviceGetAttribute(&available_, cudaDevAttrMultiProcessorCount, device));
+    if constexpr (kClusterSize > 1) {  // a cluster cannot span two GPCs
+      cudaLaunchConfig_t config{dim3(kClusterSize), dim3(K::kThreads), kSharedBytes};
+      check(cudaOccupancyMaxActiveClusters(&available_, gemm<K>, &config));
+    }
+    available_ = smaller(available_, (K::max_ctas ? K::max_ctas : kMaxWorkers) / kClusterSize);
+    if (available_ == 0) throw "this GPU has no room for one cluster of the kernel";
+    arguments_.schedule.groups = 0;
+    device_ = device;
+  }
+
+  void encode(int slot, const Addresses<K::products>& group, const Extent& extent) {
+    auto& [tokens, weights] = arguments_.inputs[slot];
+    tokens.encode(group.a, group.sfa, extent.m, extent.k, token_box_rows<K>(extent.m));
+    for (int p = 0; p < K::products; ++p)
+      weights[p].encode(group.b[p], group.sfb[p], extent.n, extent.k, Weights<K>::kRows);
+    arguments_.outputs[slot] = aligned(group.c);
+  }
+
+  // A schedule depends on sizes alone, so it stands until they change.
+  void plan(const Extent* extents, int count) {
+    Schedule<K>& schedule = arguments_.schedule;
+    const size_t bytes = count * sizeof(Extent);
+    if (count == schedule.groups && !std::memcmp(schedule.extents, extents, bytes)) return;
+    std::memcpy(schedule.extents, extents, bytes);
+    schedule.groups = count;
+    schedule.balance(available_);
+  }
+
+  Arguments<K> arguments_;
+  int device_ = -1;
+  int available_ = 0;
+};
+
+template <class Row>
+const char* launch(const void* addresses, const Extent* extents, int groups, int device) {
+  static thread_local Launcher<Kernel<Row>> launcher;
+  return on_device(device, [&] {
+    launcher.run(static_cast<const Addresses<Row::products>*>(addresses), extents, groups, device);
+  });
+}

@@ -1,0 +1,72 @@
+// Split-K inside one launch. The same warp of every slice holds partial sums of the same patches.
+// Patch i belongs to slice i % split_k: the others send it theirs through the cluster's shared
+// memory, and it adds them in a fixed order, so that every run gives the same bits.
+//
+//   sender -- delivered: the owner's one arrival, and the bytes it expects --> owner
+//   sender <-- collected: one arrival from each other slice ----------------- owner
+
+DEVICE void st_async(uint32_t address, const float* values, uint32_t barrier) {
+  asm volatile(
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 "
+      "[%0], {%1, %2, %3, %4}, [%5];" ::"r"(address),
+      "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]), "r"(barrier)
+      : "memory");
+}
+
+// One warp's share of shared memory, for tiles of up to `Patches` patches.
+template <class K, int Patches, bool Split = (K::split_k > 1)>
+struct Inbox {
+  static constexpr int kOthers = K::split_k - 1;
+
+  float4 partials[ceil_div(Patches, K::split_k)][kOthers][2][kWarpSize];
+  Barrier delivered, collected;
+
+  DEVICE void init() { delivered.init(1), collected.init(kOthers); }
+
+  // Before the first `send` of the worker's tile number `turn`.
+  DEVICE void open(int turn, int patches) {
+    const int owned = ceil_div(patches - Place<K>::slice(), K::split_k);
+    if (lane_index() == 0) delivered.arrive_expect_tx(owned * sizeof(partials[0]));
+    collected.wait(~turn & 1);
+  }
+
+  DEVICE void send(int index, const Patch& patch) {
+    const int owner = index % K::split_k, slice = Place<K>::slice();
+    if (owner == slice) return;
+    auto& slot = partials[index / K::split_k][slice - (slice > owner)];
+    for (int i = 0; i < 2; ++i)
+      st_async(mapa(shared_address(&slot[i][lane_index()]), rank(owner)), patch.values[2 * i],
+               mapa(delivered.address(), rank(owner)));
+  }
+
+  DEVICE void wait(int turn) { delivered.wait(turn & 1); }
+
+  // Completes `patch` if it belongs to this slice, and says whether it does.
+  DEVICE bool collect(int index, Patch& patch) const {
+    if (index % K::split_k != Place<K>::slice()) return false;
+    for (const auto& slot : partials[index / K::split_k]) {
+      for (int i = 0; i < 2; ++i) {
+        const float4 partial = slot[i][lane_index()];
+        patch.values[2 * i][0] += partial.x, patch.values[2 * i][1] += partial.y;
+        patch.values[2 * i + 1][0] += partial.z, patch.values[2 * i + 1][1] += partial.w;
+      }
+    }
+    return true;
+  }
+
+  DEVICE void close() {
+    __syncwarp();
+    const int other = lane_index();
+    if (other < K::split_k && other != Place<K>::slice()) collected.arrive_in(rank(other));
+  }
+
+  DEVICE static int rank(int slice) { return slice * K::cta_group + Place<K>::half(); }
+};
+
+// Unsplit, every patch is complete as it is.
+template <class K, int Patches>
+struct Inbox<K, Patches, false> {
+  DEVICE void init() {}
+  DEVICE bool collect(int, Patch&) const { return true; }
+  DEVICE void close() {}
+};

@@ -1,0 +1,74 @@
+// NVFP4 GEMM on Blackwell: sizes, tensor memory and shared memory.
+//
+// The MMA's left operand lies along the 128 lanes of each CTA's tensor memory, and its right one
+// along the columns. Swapped, the right one is the tokens, so N can follow each tile's tokens.
+
+template <class Row>
+struct Kernel : Row {
+  static constexpr int kScaleStages = Row::scale_stages ? Row::scale_stages : Row::stages;
+  static constexpr int kStepM = Row::step_m ? Row::step_m : Row::block_m;
+  static constexpr int kTokenPadding = 16;
+
+  // Loading takes longer than multiplying, so a tile costs the rows that it loads.
+  static constexpr int kLeastCost = Row::swap ? 0 : Row::block_m;
+  static constexpr int kTileCost = Row::products * Row::block_n;
+
+  static constexpr int kEpilogueWarps = kTensorLanes / kWarpSize;
+  static constexpr int kLoaderWarp = kEpilogueWarps;
+  static constexpr int kMmaWarp = kLoaderWarp + 1;
+  static constexpr int kThreads = (kMmaWarp + 1) * kWarpSize;
+
+  static constexpr int kColumns = Row::swap ? Row::block_m : Row::block_n;  // of one product
+};
+
+// Even and odd tiles accumulate in different columns, so that one is drained while the next is
+// multiplied. Two sets of 256 do not fit beside the scales, so they share 64 columns, and the
+// epilogue drains those first. With two products, the gate's is the one next to the other set.
+//
+//   0                 192    256                448      512
+//   |   even tiles     | both |    odd tiles     | scales |
+template <class K>
+struct TensorMemory {
+  static constexpr int kScaleColumns = 64;
+  static constexpr int kSetColumns = K::products * K::kColumns;
+  static constexpr int kShared = larger(0, 2 * kSetColumns + kScaleColumns - kTensorColumns);
+  static constexpr int kFreeSets = kShared ? 1 : 2;  // how far the MMAs may run ahead
+
+  static constexpr int kMmas = K::block_k / kMmaK;
+  static constexpr int kAtomsPerMma = Tokens<K>::kBlocks + K::products * Weights<K>::kBlocks;
+  static_assert(kSetColumns <= 256 && kMmas * kAtomsPerMma * kAtomColumns <= kScaleColumns);
+
+  uint32_t base;
+
+  DEVICE uint32_t sums(int set, int product) const {
+    const int place = set == 0 ? K::products - 1 - product : product;
+    return base + set * (kSetColumns - kShared) + place * K::kColumns;
+  }
+
+  DEVICE uint32_t token_scales(int mma) const {
+    return base + kTensorColumns - kScaleColumns + mma * kAtomsPerMma * kAtomColumns;
+  }
+
+  DEVICE uint32_t weight_scales(int mma, int product) const {
+    return token_scales(mma) + (Tokens<K>::kBlocks + product * Weights<K>::kBlocks) * kAtomColumns;
+  }
+
+  // The MMA's N.
+  DEVICE static int columns(const Tile& tile) {
+    return K::swap ? round_up(tile.tokens, K::kTokenPadding) : K::block_n;
+  }
+};
+
+//   MMA thread -- summed, and earlier gate_summed: one commit, to both CTAs --> epilogue warps
+//   MMA thread <-- drained: one arrival from each warp of the pair, in its leader -- epilogue warps
+template <class K>
+struct Shared {
+  Buffers<K> buffers;
+  Staging staging[K::kEpilogueWarps];
+  Inbox<K, K::kColumns / 8> inboxes[K::kEpilogueWarps];
+  Pipeline<K> pipeline;
+  Barrier summed[2];
+  Barrier gate_summed[2];
+  Barrier drained[TensorMemory<K>::kFreeSets];
+  uint32_t tensor_memory;
+};
