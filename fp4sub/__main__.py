@@ -1,0 +1,4 @@
+from fp4sub.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+"""`fp4sub bench`."""
+
+from statistics import geometric_mean
+from typing import Annotated
+
+import typer
+
+from fp4sub.boards import Board
+from fp4sub.cli import options, output
+from fp4sub.errors import SubmissionError
+from fp4sub.harness.jobs import Job, Measurement, Timing
+
+OURS, FLOOR = "ours", "floor"
+
+
+def bench(
+    subject: options.BoardOrFile,
+    gpu: options.GpuName = None,
+    shapes: options.Shapes = None,
+    settings: options.Settings = None,
+    peers: Annotated[bool, typer.Option("--peers", help="Time Humming and cuBLAS too.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Time a submission on the local GPU, by the board's method.
+
+    Example: fp4sub bench grouped-gemm --gpu H100 --peers
+    """
+    from fp4sub.cli.subject import runnable
+    from fp4sub.harness import worker
+
+    target, path = runnable(subject, gpu, settings)
+    board = target.board
+    job = Job(
+        path=path, target=target, shapes=tuple(map(board.shape, shapes or [])) or board.ranked
+    )
+    reports = worker.run(
+        f"fp4sub.harness.benchmark:{'bench_with_peers' if peers else 'bench'}", job
+    )
+    machine, *measurements = output.with_progress(reports, 1 + len(job.shapes), f"Timing {target}")
+
+    if as_json:
+        report = {"board": board.name, "gpu": target.runner, "machine": machine}
+        output.print_json(report | {"shapes": measurements, "geomeans": _geomeans(measurements)})
+    else:
+        _print_table(board, measurements)
+        output.console().print(f"\nRun on hardware: {machine.name}, {machine.software}.")
+        for remark in dict.fromkeys(r for m in measurements for r in _remarks(m)):
+            output.console().print(remark)
+    if any(measurement.failure for measurement in measurements):
+        raise typer.Exit(SubmissionError.exit_status)
+
+
+def _seconds(measurement: Measurement) -> dict[str, float]:
+    timings = {OURS: measurement.timing, **measurement.peers}
+    means = {name: timing.mean for name, timing in timings.items() if isinstance(timing, Timing)}
+    return {FLOOR: measurement.floor, **means}
+
+
+def _geomeans(measurements: list[Measurement]) -> dict[str, float]:
+    """For the contenders that have a time on every shape."""
+    rows = [_seconds(measurement) for measurement in measurements]
+    complete = [name for name in rows[0] if all(name in row for row in rows)]
+    return {name: geometric_mean(row[name] for row in rows) for name in complete}
+
+
+def _print_table(board: Board, measurements: list[Measurement]) -> None:
+    peers = list(dict.fromkeys(name for m in measurements for name in m.peers))
+
+    def cells(seconds: dict[str, float], error: str = "") -> list[str]:
+        ours = seconds.get(OURS)
+        row = [_us(seconds[FLOOR]), f"{_us(ours)}{error}" if ours else "FAIL"]
+        for name in peers:
+            theirs = seconds.get(name)
+            row.append(f"{_us(theirs)} ({theirs / ours:.2f}×)" if theirs and ours else "not run")
+        return row
+
+    table = output.table("Shape", right=[f"{name}, µs" for name in (FLOOR, OURS, *peers, "host")])
+    for m in measurements:
+        error = f" ± {m.timing.error * 1e6:.2f}" if m.timing else ""
+        host = _us(m.host_seconds) if m.host_seconds else ""
+        table.add_row(board.label(board.shape(m.shape)), *cells(_seconds(m), error), host)
+    table.add_row("geomean", *cells(_geomeans(measurements)), style="bold")
+    output.console().print(table)
+
+
+def _remarks(measurement: Measurement) -> list[str]:
+    if measurement.timing is None:
+        return [f"{measurement.shape} failed: {measurement.failure}"]
+    return [
+        f"{name}: {result.method}."
+        if isinstance(result, Timing)
+        else f"{name} did not run: {result}"
+        for name, result in {OURS: measurement.timing, **measurement.peers}.items()
+    ]
+
+
+def _us(seconds: float) -> str:
+    return f"{seconds * 1e6:.1f}" if seconds >= 1e-5 else f"{seconds * 1e6:.2f}"

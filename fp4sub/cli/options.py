@@ -1,0 +1,23 @@
+"""Arguments and options that several commands take."""
+
+from typing import Annotated
+
+import typer
+
+BoardName = Annotated[str, typer.Argument(metavar="BOARD", help="A name from `fp4sub list`.")]
+BoardOrFile = Annotated[
+    str, typer.Argument(metavar="BOARD|FILE", help="A board to render, or anyone's submission.")
+]
+GpuName = Annotated[
+    str | None, typer.Option("--gpu", help="B200, NVIDIA, MI355X, H100 or H200.", metavar="GPU")
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", help="Override a key in every row. Repeatable.", metavar="KEY=VALUE"),
+]
+Shapes = Annotated[
+    list[str] | None,
+    typer.Option("--shape", help="Like 'm: 256; n: 4096; k: 7168'. Repeatable.", metavar="SPEC"),
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Of the inputs.", metavar="N")]
+Json = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]

@@ -1,0 +1,1 @@
+"""Inputs, references, testing and timing. Only the worker process imports torch."""

@@ -1,0 +1,53 @@
+"""What the worker process is asked to do, and what it reports. Nothing here imports torch."""
+
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from fp4sub.boards import Shape, Target
+
+# The board's own inputs, or all 16 codes with widely spread scales.
+Distribution = Literal["board", "full-range"]
+DISTRIBUTIONS: tuple[Distribution, ...] = ("board", "full-range")
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    path: Path  # of the submission
+    target: Target
+    shapes: tuple[Shape, ...]
+    seed: int = 0
+
+
+class Machine(Struct, frozen=True):
+    """What a result rests on. It is a job's first report."""
+
+    evidence: Literal["hardware", "emulated"]
+    name: str
+    software: str
+
+
+class Verdict(Struct, frozen=True):
+    shape: str
+    distribution: Distribution
+    failure: str | None
+
+
+class Timing(Struct, frozen=True):
+    """Seconds per call."""
+
+    mean: float
+    error: float  # of the mean
+    best: float
+    worst: float
+    samples: int
+    method: str
+
+
+class Measurement(Struct, frozen=True, kw_only=True):
+    shape: str
+    floor: float
+    failure: str | None = None
+    timing: Timing | None = None
+    host_seconds: float | None = None  # per call
+    peers: dict[str, Timing | str] = {}  # a string says why that peer did not run

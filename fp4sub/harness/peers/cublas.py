@@ -1,0 +1,54 @@
+"""cuBLAS, through `torch.mm`: on operands already in 16 bits, or after unpacking them."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from fp4sub.harness.peers.variant import Variant
+from fp4sub.harness.problems.problem import Product, Quantised
+
+Task = Callable[[], Tensor]
+
+
+def on_widened_operands(products: list[Product], dtype: torch.dtype) -> list[Variant]:
+    tasks: list[Task] = [partial(torch.mm, a.widen(dtype), b.widen(dtype).T) for a, b in products]
+    return _orders(tasks, whole_job=False)
+
+
+def after_unpacking(products: list[Product], dtype: torch.dtype) -> list[Variant]:
+    from fp4sub.harness.peers.unpack import unpack
+
+    def on_gpu(operand: Quantised) -> Quantised:
+        return Quantised(operand.codes, operand.scales.cuda().contiguous())
+
+    def task(a: Quantised, b: Quantised) -> Tensor:
+        return torch.mm(unpack(a, dtype), unpack(b, dtype).T)
+
+    return _orders([partial(task, on_gpu(a), on_gpu(b)) for a, b in products], whole_job=True)
+
+
+def _orders(tasks: list[Task], whole_job: bool) -> list[Variant]:
+    """Small products fill the GPU better side by side, and large ones in turn."""
+    variants = [Variant("in turn", lambda: [task() for task in tasks], whole_job)]
+    if len(tasks) > 1:
+        variants.append(Variant("side by side", partial(_side_by_side, tasks), whole_job))
+    return variants
+
+
+def _side_by_side(tasks: list[Task]) -> list[Tensor]:
+    main, results = torch.cuda.current_stream(), []
+    for index, task in enumerate(tasks):
+        _side_queue(index).wait_stream(main)
+        with torch.cuda.stream(_side_queue(index)):
+            results.append(task())
+    for index in range(len(tasks)):
+        main.wait_stream(_side_queue(index))
+    return results
+
+
+@cache
+def _side_queue(index: int) -> Any:
+    return torch.cuda.Stream()  # type: ignore[no-untyped-call]

@@ -1,0 +1,83 @@
+"""Humming, vLLM's quantised GEMM. It is handed repacked weights and 16-bit activations."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+from fp4sub.harness.peers.variant import Variant
+from fp4sub.harness.problems.problem import Product, Quantised
+
+_SCALE_TYPES = {torch.float8_e4m3fn: "float8e4m3", torch.float8_e8m0fnu: "float8e8m0"}
+_GROUPED = json.dumps({"gemm_type": "grouped_contiguous"})
+
+
+def variants(products: list[Product], dtype: torch.dtype) -> list[Variant]:
+    # A vector is better off as the activation, whichever side the board has it on.
+    flipped = all(len(b.codes) == 1 for _, b in products)
+    pairs = [Product(b, a) for a, b in products] if flipped else products
+
+    ways = {"a layer for each product": _separately(pairs, dtype)}
+    if len(pairs) > 1 and len({a.codes.data_ptr() for a, _ in pairs}) == 1:
+        ways = {"one layer of all the columns": _joined(pairs, dtype)}
+    elif len(pairs) > 1 and len({b.codes.shape for _, b in pairs}) == 1:
+        ways["one grouped layer"] = _grouped(pairs, dtype)
+
+    def run(way: Callable[[bool], list[Tensor]], overlap: bool) -> list[Tensor]:
+        return [result.T if flipped else result for result in way(overlap)]
+
+    return [
+        Variant(name + ", launches overlapping" * overlap, partial(run, way, overlap))
+        for name, way in ways.items()
+        for overlap in (False, True)
+    ]
+
+
+def _separately(pairs: list[Product], dtype: torch.dtype) -> Callable[[bool], list[Tensor]]:
+    layers = [(_layer(b, dtype), a.widen(dtype)) for a, b in pairs]
+    return lambda overlap: [layer(inputs, use_pdl=overlap) for layer, inputs in layers]
+
+
+def _joined(pairs: list[Product], dtype: torch.dtype) -> Callable[[bool], list[Tensor]]:
+    layer, inputs = _layer(_gather(torch.cat, pairs), dtype), pairs[0].a.widen(dtype)
+    return lambda overlap: list(layer(inputs, use_pdl=overlap).chunk(len(pairs), dim=1))
+
+
+def _grouped(pairs: list[Product], dtype: torch.dtype) -> Callable[[bool], list[Tensor]]:
+    layer = _layer(_gather(torch.stack, pairs), dtype)
+    inputs = torch.cat([a.widen(dtype) for a, _ in pairs])
+    rows = [len(a.codes) for a, _ in pairs]
+    offsets = torch.tensor([0, *accumulate(rows)], device="cuda")
+    forward = partial(layer, inputs, expert_layout=offsets, compute_config=_GROUPED)
+    return lambda overlap: list(torch.split(forward(use_pdl=overlap), rows))
+
+
+def _gather(join: Callable[[list[Tensor]], Tensor], pairs: list[Product]) -> Quantised:
+    scales = join([b.scales.view(torch.uint8) for _, b in pairs]).view(pairs[0].b.scales.dtype)
+    return Quantised(join([b.codes for _, b in pairs]), scales)
+
+
+def _layer(weights: Quantised, dtype: torch.dtype) -> Callable[..., Tensor]:
+    from humming.layer import HummingLayer
+
+    codes, scales = weights
+    *experts, n, packed_k = codes.shape
+    layer = HummingLayer(
+        shape_n=n,
+        shape_k=2 * packed_k,
+        weight_config={
+            "dtype": "float4e2m1",
+            "group_size": 2 * packed_k // scales.shape[-1],
+            "scale_dtype": _SCALE_TYPES[scales.dtype],
+        },
+        num_experts=experts[0] if experts else None,
+        pad_n_to_multiple=128,
+        torch_dtype=dtype,
+    ).to("cuda")
+    layer.load_from_tensors({"weight": codes.view(torch.int32), "weight_scale": scales})
+    layer.transform()
+    forward: Callable[..., Tensor] = layer
+    return forward
