@@ -19,17 +19,19 @@ def bench(
     shapes: options.Shapes = None,
     settings: options.Settings = None,
     peers: Annotated[bool, typer.Option("--peers", help="Time Humming and cuBLAS too.")] = False,
+    out: options.Out = options.OUT,
     as_json: options.Json = False,
 ) -> None:
-    """Time a submission on the local GPU, by the board's method.
+    """Time a submission on the local GPU, by the board's method, and record the result.
 
     Example: fp4sub bench grouped-gemm --gpu H100 --peers
     """
-    from fp4sub.cli.subject import runnable
+    from fp4sub.cli.subject import history_of, runnable
     from fp4sub.harness import worker
+    from fp4sub.history.results import measured
 
     target, path = runnable(subject, gpu, settings)
-    board = target.board
+    board, content = target.board, path.read_bytes()
     job = Job(
         path=path, target=target, shapes=tuple(map(board.shape, shapes or [])) or board.ranked
     )
@@ -46,6 +48,9 @@ def bench(
         output.console().print(f"\nRun on hardware: {machine.name}, {machine.software}.")
         for remark in dict.fromkeys(r for m in measurements for r in _remarks(m)):
             output.console().print(remark)
+    result, note = measured(machine, measurements, board), " ".join([subject, *(settings or [])])
+    version = history_of(target, out).record(content, [result], "bench", output.printable(note))
+    output.notice(f"Recorded with version {version.number} of {target}.")
     if any(measurement.failure for measurement in measurements):
         raise typer.Exit(SubmissionError.exit_status)
 

@@ -1,28 +1,32 @@
 """`fp4sub list`."""
 
 from fp4sub.boards import BOARDS
+from fp4sub.boards.gpus import H100
 from fp4sub.cli import options, output
 
 
-def list_boards(as_json: options.Json = False) -> None:
-    """Show the boards, their runners and their deadlines.
+def list_boards(out: options.Out = options.OUT, as_json: options.Json = False) -> None:
+    """Show the boards, their runners, their deadlines and the latest version of each.
 
     Example: fp4sub list
     """
+    from fp4sub.cli.subject import history_of
+
     rows = [
         {
             "board": board.name,
-            "leaderboard": target.leaderboard,
+            "leaderboard": target.leaderboard if target.listed else None,
             "gpu": target.runner,
-            "deadline": str(board.deadline),
+            "deadline": str(board.deadline) if target.listed else None,
+            "version": next((v.number for v in history_of(target, out).versions()), None),
         }
         for board in BOARDS
-        for target in board.targets
+        for target in (*board.targets, board.target(H100.name))
     ]
     if as_json:
         output.print_json(rows)
         return
-    table = output.table("Board", "Leaderboard", "GPU", "Deadline")
+    table = output.table("Board", "Leaderboard", "GPU", "Deadline", right=["Version"])
     for row in rows:
-        table.add_row(*row.values())
+        table.add_row(*(str(value or "-") for value in row.values()))
     output.console().print(table)

@@ -1,10 +1,14 @@
 """Arguments and options that several commands take."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 BoardName = Annotated[str, typer.Argument(metavar="BOARD", help="A name from `fp4sub list`.")]
+OptionalBoard = Annotated[
+    str | None, typer.Argument(metavar="[BOARD]", help="A name from `fp4sub list`.")
+]
 BoardOrFile = Annotated[
     str, typer.Argument(metavar="BOARD|FILE", help="A board to render, or anyone's submission.")
 ]
@@ -21,3 +25,10 @@ Shapes = Annotated[
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Of the inputs.", metavar="N")]
 Json = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
+Everything = Annotated[bool, typer.Option("--all", help="Every board and GPU.")]
+Out = Annotated[Path, typer.Option(metavar="DIR", help="Holds the submissions and their history.")]
+FileBoard = Annotated[
+    str | None, typer.Option("--board", help="For a file that names none.", metavar="BOARD")
+]
+
+OUT = Path("out")

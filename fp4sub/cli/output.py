@@ -1,5 +1,9 @@
 """Results go to stdout, and notices and progress to stderr. Rich loads only where it is used."""
 
+import codecs
+import io
+import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar
@@ -12,14 +16,41 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _UNWRAPPED = 10_000
+_PLAIN = {"×": "x", "µ": "u", "±": "+-", "→": "->", "⋯": "...", "…": "..."}
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def prepare() -> None:
+    """Where the terminal's encoding lacks a symbol, print its plain spelling."""
+
+    def respell(error: UnicodeError) -> tuple[str, int]:
+        assert isinstance(error, UnicodeEncodeError)
+        symbols = error.object[error.start : error.end]
+        return "".join(_PLAIN.get(c) or ascii(c)[1:-1] for c in symbols), error.end
+
+    codecs.register_error("respell", respell)
+    for file in sys.stdout, sys.stderr:
+        if isinstance(file, io.TextIOWrapper):
+            file.reconfigure(errors="respell")
+
+
+def printable(text: str, keep: str = "\t") -> str:
+    """Users' text, with whatever a terminal would obey written as an escape."""
+    return _CONTROL.sub(lambda c: c[0] if c[0] in keep else ascii(c[0])[1:-1], text)
 
 
 def notice(text: str) -> None:
-    print(text, file=sys.stderr)
+    print(printable(text, keep="\t\n"), file=sys.stderr)
+
+
+def print_bytes(content: bytes) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(content)
 
 
 def print_json(report: object) -> None:
-    print(msgspec.json.format(msgspec.json.encode(report, enc_hook=str).decode()))
+    """In ASCII, so that it is the same JSON in any encoding."""
+    print(json.dumps(msgspec.to_builtins(report, enc_hook=str), indent=2))
 
 
 def console() -> "Console":

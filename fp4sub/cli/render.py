@@ -1,42 +1,64 @@
 """`fp4sub render`."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fp4sub.boards import BOARDS, find_board, find_targets
-from fp4sub.boards.gpus import H100
-from fp4sub.cli import options
-from fp4sub.errors import InputError
+from fp4sub.boards import find_board, find_targets
+from fp4sub.cli import options, output
+from fp4sub.errors import InputError, SubmissionError
+
+if TYPE_CHECKING:
+    from fp4sub.render import Submission
 
 
 def render(
-    board: Annotated[str | None, typer.Argument(help="A name from `fp4sub list`.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Every board and GPU.")] = False,
+    board: options.OptionalBoard = None,
+    everything: options.Everything = False,
     gpu: options.GpuName = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path("out"),
+    out: options.Out = options.OUT,
     stdout: Annotated[bool, typer.Option("--stdout", help="Print the file instead.")] = False,
     settings: options.Settings = None,
 ) -> None:
-    """Write a board's submission for each of its runners.
+    """Write a board's submission for each of its runners, and keep it as a version.
 
     Example: fp4sub render grouped-gemm --gpu H100 --set stages=4
     """
-    from fp4sub.cli.subject import render_here
-    from fp4sub.files import write_atomically
+    from fp4sub.cli.subject import every_target, history_of, render_here
 
     if everything == bool(board):
         raise InputError("name one board, or pass --all.")
+    if everything and stdout:
+        raise InputError("--stdout prints one file. Name a board in place of --all.")
     if board:
         targets = [find_board(board).target(gpu)] if gpu else find_targets(board)
     else:
-        targets = [t for b in BOARDS for t in (*b.targets, b.target(H100.name))]
-        targets = [target for target in targets if target.gpu.name in target.board.kernels]
-    for submission in render_here(targets[:1] if stdout else targets, settings):
+        targets = every_target(gpu)
+    submissions = render_here(targets[:1] if stdout else targets, settings)
+    for submission in submissions:
+        insist_on_rules(submission)
+
+    note = output.printable(" ".join(settings or []))
+    for submission in submissions:
         if stdout:
-            print(submission.text, end="")
+            output.print_bytes(submission.text.encode())
             continue
-        path = out / submission.target.leaderboard / submission.target.runner / "submission.py"
-        write_atomically(path, submission.text.encode())
-        print(path)
+        history = history_of(submission.target, out)
+        version, new = history.publish(submission.text.encode(), note)
+        output.notice(
+            f"{submission.target}: version {version.number}{'' if new else ', as before'}"
+        )
+        print(history.current)
+
+
+def insist_on_rules(submission: "Submission") -> None:
+    """Raise unless the server would take the file."""
+    from fp4sub.checks.rules import check_rules
+
+    steps = check_rules(submission.text.encode(), submission.target)
+    if errors := [finding for step in steps for finding in step.findings if finding.is_error]:
+        from fp4sub.checks.origins import with_origins
+
+        lines = [f"  {f.describe('submission.py')}" for f in with_origins(errors, submission)]
+        cause = f"the server would refuse {submission.target}, so nothing was written."
+        raise SubmissionError("\n".join([cause, *lines]))

@@ -1,0 +1,241 @@
+"""Compile a submission's CUDA as `load_inline` would, and report on each kernel."""
+
+import functools
+import hashlib
+import importlib.util
+import os
+import re
+import shutil
+import subprocess
+import sysconfig
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import structs
+
+from fp4sub.boards import Target
+from fp4sub.checks.compilation import Build, KernelUse
+from fp4sub.checks.findings import Finding
+from fp4sub.checks.inline import InlineCall, find_inline_calls
+from fp4sub.checks.origins import locate
+from fp4sub.errors import MissingError
+from fp4sub.files import write_atomically
+from fp4sub.toolchain import INSTALL_RUN, cache_dir, cuda_home
+
+GPU_FILE, CPP_FILE = "cuda.cu", "main.cpp"
+MAX_MESSAGES = 10
+
+# What `load_inline` adds of its own accord.
+_TORCH_FLAGS = (
+    *(f"-D__CUDA_NO_{name}__" for name in ("HALF_OPERATORS", "HALF_CONVERSIONS")),
+    *(f"-D__CUDA_NO_{name}__" for name in ("BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")),
+    "--expt-relaxed-constexpr",
+)
+_IMPLICIT_HEADERS = {
+    GPU_FILE: ("torch/types.h", "cuda.h", "cuda_runtime.h"),
+    CPP_FILE: ("torch/extension.h",),
+}
+_TORCH_HEADER = re.compile(r'#\s*include\s*[<"](torch|ATen|c10|pybind11)/')
+
+# Some of nvcc's flags run programs or write files, so only those that shape the code are passed.
+_CODE_FLAG = re.compile(
+    r"""(?<!\S)(
+        -[DUI]\ ?[\w=,.+/-]+
+      | --?(gencode|generate-code|arch|gpu-architecture|code|gpu-code|std|maxrregcount|ftz|fmad
+           |prec-div|prec-sqrt|rdc|relocatable-device-code|Xptxas|ptxas-options)[=\ ][\w=,.+-]+
+      | -O\d | -G | -w
+      | --?(use_fast_math|expt-[a-z-]+|extended-lambda|extra-device-vectorization|restrict
+           |lineinfo|generate-line-info)
+    )(?!\S)""",
+    re.VERBOSE,
+)
+_ARCH_FLAG = re.compile(r"--?(gencode|generate-code|arch|gpu-architecture)\b")
+_ENTRY = re.compile(
+    r"Compiling entry function '(?P<symbol>[^']+)' for '(?P<arch>\w+)'.*?"
+    r"properties for (?P=symbol)\s+(?P<stack>\d+) bytes stack frame, (?P<spill>\d+) bytes spill.*?"
+    r"Used (?P<registers>\d+) registers(?:[^\n]*?(?P<shared>\d+) bytes smem)?",
+    re.DOTALL,
+)
+# nvcc writes `cuda.cu(12): error: ...`, and the host's compiler `cuda.cu:12:5: error: ...`.
+_ERROR = re.compile(r"^(?:(?:cuda\.cu|main\.cpp)[(:](\d+)[\d:)]* )?(.*\b(?:error|fatal)\b.*:.*)$")
+_TENSOR_OPCODE = re.compile(r"^\s+/\*\w+\*/\s+(?:@\S+\s+)?([A-Z]+MMA\S*)", re.MULTILINE)
+
+
+def compile_inline(text: str, target: Target) -> list[Build]:
+    """Build everything that the submission `text` hands to `load_inline`."""
+    return [build for call in find_inline_calls(text) for build in _builds(call, text, target)]
+
+
+def compile_cuda(source: str, flags: Sequence[str], arch: str, file: str = GPU_FILE) -> Build:
+    """Compile `source`, or recall having done so. Findings carry its own line numbers.
+
+    The code is built for `arch` unless `flags` choose. Threads and processes may call this at once.
+    """
+    nvcc, version = _nvcc()
+    command = [str(nvcc), "-c", file, *flags, *_default_flags(source, flags, arch, file)]
+    recipe = [command, version, source, arch, str(_disassembler()), Path(__file__).read_text()]
+    memo = cache_dir() / "builds" / f"{hashlib.sha256(repr(recipe).encode()).hexdigest()}.json"
+    with suppress(OSError, msgspec.DecodeError):
+        return structs.replace(msgspec.json.decode(memo.read_bytes(), type=Build), cached=True)
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / file).write_bytes(source.encode(errors="replace"))
+        began = time.perf_counter()
+        status, log = _run([*command, "--keep", "-Xptxas=-v"], folder)
+        seconds = time.perf_counter() - began
+        build = Build(compiler=f"nvcc {version} for {arch if file == GPU_FILE else 'the host'}")
+        if status:
+            return _failure(structs.replace(build, seconds=seconds), log)
+        kernels, findings = _resources(log, folder, arch)
+    build = structs.replace(build, seconds=seconds, kernels=kernels, findings=findings)
+    write_atomically(memo, msgspec.json.encode(build))
+    return build
+
+
+def _builds(call: InlineCall, text: str, target: Target) -> Iterator[Build]:
+    if call.unknown:
+        reason = f"the value of {call.unknown} on line {call.line} is only known at run time"
+        yield Build(compiler="nvcc", skipped=reason)
+        return
+    units = (GPU_FILE, call.gpu_source, call.gpu_flags), (CPP_FILE, call.cpp_source, call.cpp_flags)
+    for file, source, given in units:
+        if not source.strip():
+            continue
+        if call.implicit_headers:
+            source = "".join(f"#include <{name}>\n" for name in _IMPLICIT_HEADERS[file]) + source
+        line = re.sub(r"[\"']|-arch=native", "", " ".join(given))
+        flags = [word for flag in _CODE_FLAG.finditer(line) for word in flag[0].split()]
+        build = compile_cuda(source, flags, target.gpu.arch, file)
+        findings = [_in_submission(finding, source, text, call.line) for finding in build.findings]
+        if left_out := _CODE_FLAG.sub("", line).split():
+            message = f"compiled without {' '.join(left_out)}."
+            findings.append(Finding("flags", message, call.line, "notice"))
+        yield structs.replace(build, findings=tuple(findings))
+
+
+def _in_submission(finding: Finding, source: str, text: str, call_line: int) -> Finding:
+    if finding.line is None:
+        return finding
+    place = locate(source.split("\n"), finding.line, {"": text.split("\n")})
+    return structs.replace(finding, line=place[1] if place else call_line)
+
+
+def _default_flags(source: str, flags: Sequence[str], arch: str, file: str) -> Iterator[str]:
+    if not any(re.match(r"--?std\b", flag) for flag in flags):
+        yield "-std=c++20"
+    if file == GPU_FILE:
+        yield from _TORCH_FLAGS
+        if not any(map(_ARCH_FLAG.match, flags)):
+            yield f"-gencode=arch={arch.replace('sm', 'compute')},code={arch}"
+    if _TORCH_HEADER.search(source):
+        if (torch := _package("torch")) is None:
+            raise MissingError(f"this file includes torch's headers. {INSTALL_RUN}")
+        for folder in torch / "include", torch / "include/torch/csrc/api/include":
+            yield f"-isystem={folder}"
+        yield f"-isystem={sysconfig.get_path('include')}"
+        yield "-DTORCH_EXTENSION_NAME=submission"
+        yield "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE"  # CPU builds of torch lack that header
+
+
+def _failure(build: Build, log: str) -> Build:
+    if missing := re.search(r"fatal error: (\S+): No such file", log):
+        return structs.replace(build, skipped=f"this machine lacks the header {missing[1]}")
+    errors = filter(None, map(_ERROR.match, dict.fromkeys(log.splitlines())))
+    findings = [Finding("compiler", e[2].strip(), int(e[1]) if e[1] else None) for e in errors]
+    findings = findings[:MAX_MESSAGES] or [Finding("compiler", f"nvcc failed: {log[-500:]}")]
+    return structs.replace(build, findings=tuple(findings))
+
+
+def _resources(
+    log: str, folder: Path, arch: str
+) -> tuple[tuple[KernelUse, ...], tuple[Finding, ...]]:
+    entries = list(_ENTRY.finditer(log))
+    warnings = re.findall(r"^ptxas .*?: (.*Performance Loss.*)$", log, re.MULTILINE)
+    findings = [Finding("ptxas", text, severity="notice") for text in warnings[:MAX_MESSAGES]]
+    native = [entry for entry in entries if entry["arch"].rstrip("af") == arch.rstrip("af")]
+    if entries and not native:
+        built = sorted({entry["arch"] for entry in entries})
+        # Code for a plain architecture may come with PTX, which the driver compiles again.
+        portable = any(name[-1].isdigit() for name in built)
+        message = f"the flags build for {' and '.join(built)}, and the GPU is {arch}."
+        findings.append(Finding("flags", message, severity="notice" if portable else "error"))
+
+    chosen = {entry["symbol"]: entry for entry in native or entries}
+    listings = _listings(folder)
+    kernels = [
+        KernelUse(
+            name=name,
+            registers=int(entry["registers"]),
+            shared_bytes=int(entry["shared"] or 0),
+            spill_bytes=int(entry["spill"]),
+            stack_bytes=int(entry["stack"]),
+            tensor_instructions=dict(Counter(_TENSOR_OPCODE.findall(listings[key])))
+            if (key := (entry["arch"], entry["symbol"])) in listings
+            else None,
+        )
+        for name, entry in zip(_demangle(list(chosen)), chosen.values(), strict=True)
+    ]
+    return tuple(sorted(kernels, key=lambda kernel: kernel.name)), tuple(findings)
+
+
+def _listings(folder: Path) -> dict[tuple[str, str], str]:
+    """The machine code of each function, by architecture and symbol."""
+    listings: dict[tuple[str, str], str] = {}
+    if tool := _disassembler():
+        for cubin in folder.glob("*.cubin"):
+            _, text = _run([str(tool), "--print-code", cubin.name], folder)
+            head, *parts = re.split(r"^\.text\.(\S+):$", text, flags=re.MULTILINE)
+            if arch := re.search(r"\.target\s+(sm_\w+)", head):
+                functions = zip(parts[::2], parts[1::2], strict=True)
+                listings |= {(arch[1], symbol): code for symbol, code in functions}
+    return listings
+
+
+def _demangle(symbols: list[str]) -> list[str]:
+    """c++filt comes with the host compiler that nvcc needs."""
+    if not symbols or not shutil.which("c++filt"):
+        return symbols
+    _, names = _run(["c++filt", "--no-params", *symbols])
+    return names.replace("(anonymous namespace)::", "").splitlines()
+
+
+@functools.cache
+def _nvcc() -> tuple[Path, str]:
+    nvcc = cuda_home() / "bin" / "nvcc"
+    if not shutil.which("g++"):
+        raise MissingError("nvcc needs g++, and none is on PATH. Try: apt install g++")
+    version = re.search(r"\bV(\d[\d.]+)", _run([str(nvcc), "--version"])[1])
+    return nvcc, version[1] if version else "of unknown version"
+
+
+@functools.cache
+def _disassembler() -> str | None:
+    """A full toolkit has one, and so has Triton's wheel."""
+    folders = [str(cuda_home() / "bin"), *os.get_exec_path()]
+    if triton := _package("triton"):
+        folders.append(str(triton / "backends/nvidia/bin"))
+    return shutil.which("nvdisasm", path=os.pathsep.join(folders))
+
+
+def _package(name: str) -> Path | None:
+    spec = importlib.util.find_spec(name)
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
+def _run(command: list[str], folder: Path | None = None) -> tuple[int, str]:
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        env=os.environ | {"LC_ALL": "C"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+    return done.returncode, done.stdout

@@ -1,0 +1,46 @@
+"""kernelguard, the server's filter for submissions that game the harness."""
+
+import ast
+import functools
+import re
+from types import SimpleNamespace
+
+import kernelguard
+
+from fp4sub.checks.findings import Finding
+
+_HEADER = re.compile(r"\A(#!POPCORN (leaderboard|gpu) [\w-]+\n)+")
+
+
+@functools.cache
+def _nodes(root: ast.AST) -> list[ast.AST]:
+    return list(ast.walk(root))
+
+
+# Its detectors spend most of their time walking the same trees again, and never change them.
+kernelguard.ast = SimpleNamespace(**vars(ast) | {"walk": lambda root: iter(_nodes(root))})
+
+
+def check_guard(text: str) -> tuple[Finding, ...]:
+    """No detector reads a plain header, so files that differ only there are analysed once."""
+    return _analyse(_HEADER.sub("", text))
+
+
+@functools.lru_cache(maxsize=4)
+def _analyse(text: str) -> tuple[Finding, ...]:
+    """The verdict of `analyze_code`, without the hashes that it also computes."""
+    facts = kernelguard.build_submission_facts(text)
+    matches = [match for detect in kernelguard.CODE_DETECTORS for match in detect(facts)]
+    _nodes.cache_clear()
+    _, refused = kernelguard.classify(matches)
+    findings = []
+    for match in matches:
+        evidence = f"{match['pattern']} ({match['evidence']})"
+        outcome = kernelguard.get_rule_policy(match["pattern"]).max_outcome
+        if refused and outcome == kernelguard.AUTO_FILTER:
+            message = f"kernelguard rejects the file for {evidence}. Rewrite that part."
+            findings.append(Finding("kernelguard", message))
+        else:
+            message = f"kernelguard notes {evidence}, which does not stop the file."
+            findings.append(Finding("kernelguard", message, severity="notice"))
+    return tuple(findings)

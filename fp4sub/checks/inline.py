@@ -1,0 +1,214 @@
+"""Find what a submission passes to `load_inline`, without importing it.
+
+Authors assemble their sources with f-strings, `replace` and small helpers. So the statements that
+only compute text are evaluated: those with no import and no attribute but a few methods of
+strings and containers. A name that any other statement touches is unknown from there on.
+"""
+
+import __future__
+
+import ast
+import builtins
+import textwrap
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+Scope = dict[str, Any]
+Function = ast.FunctionDef
+
+MAX_CALL_DEPTH = 4
+_PARAMETERS = ["name", "cpp_sources", "cuda_sources", "sycl_sources", "functions"]
+_PARAMETERS += ["extra_cflags", "extra_cuda_cflags"]
+_MUTATORS = {"append", "extend", "insert", "pop", "remove", "update", "setdefault", "clear"}
+_METHODS = _MUTATORS | {"replace", "format", "join", "strip", "lstrip", "rstrip", "split"}
+_METHODS |= {"splitlines", "lower", "upper", "items", "keys", "values", "get", "dedent"}
+_BUILTINS = {"bool", "dict", "enumerate", "int", "len", "list", "map", "max", "min", "range"}
+_BUILTINS |= {"sorted", "str", "sum", "tuple", "zip"}
+_IMPURE = (ast.Import, ast.ImportFrom, ast.While, ast.With, ast.Try, ast.ClassDef, ast.Global)
+
+
+class InlineCall(NamedTuple):
+    """The arguments of one `load_inline` that matter to a compiler."""
+
+    line: int
+    cpp_source: str = ""
+    gpu_source: str = ""  # `cuda_sources`, which holds HIP too
+    cpp_flags: tuple[str, ...] = ()
+    gpu_flags: tuple[str, ...] = ()
+    implicit_headers: bool = True
+    unknown: str = ""  # the argument whose value is only known at run time, if there is one
+
+
+def find_inline_calls(text: str) -> list[InlineCall]:
+    """The distinct calls in a file whose syntax is valid."""
+    with warnings.catch_warnings(action="ignore"):
+        return _Reader(ast.parse(text.encode())).read()
+
+
+class _Reader:
+    def __init__(self, module: ast.Module) -> None:
+        self.module = module
+        nodes = list(ast.walk(module))
+        aliases = (node for node in nodes if isinstance(node, ast.alias))
+        self.loaders = {"load_inline", *(a.asname for a in aliases if a.name == "load_inline")}
+        self.loaders.discard(None)
+        self.builders: dict[str, Function] = {}  # the functions that lead to a build
+        functions = [node for node in nodes if isinstance(node, Function)]
+        for _ in range(MAX_CALL_DEPTH):
+            self.builders |= {f.name: f for f in functions if any(self._builds_in(f))}
+        self.calls: list[InlineCall] = []
+        self.depth = 0
+        self.globals: Scope = {
+            "__builtins__": {name: getattr(builtins, name) for name in _BUILTINS},
+            "textwrap": SimpleNamespace(dedent=textwrap.dedent),
+        }
+
+    def read(self) -> list[InlineCall]:
+        self._run(self.module.body, self.globals)
+        # Some files build on the first call. Start from the builders that no other one calls.
+        called = {_callee(call) for f in self.builders.values() for call in self._builds_in(f)}
+        called |= {_callee(call) for call in self._builds_in(self.module, functions=False)}
+        for name, function in self.builders.items():
+            if name not in called:
+                self._enter(function, None, self.globals)
+        return list(dict.fromkeys(self.calls))
+
+    def _builds_in(self, root: ast.AST, functions: bool = True) -> Iterator[ast.Call]:
+        for node in ast.iter_child_nodes(root):
+            if isinstance(node, ast.Call) and _callee(node) in {*self.loaders, *self.builders}:
+                yield node
+            if functions or not isinstance(node, Function):
+                yield from self._builds_in(node, functions)
+
+    def _run(self, body: list[ast.stmt], scope: Scope) -> None:
+        for statement in body:
+            if not isinstance(statement, Function) and any(self._builds_in(statement, False)):
+                self._follow(statement, scope)
+                continue
+            try:
+                _evaluate(statement, scope)
+            except _UnknownError:
+                _forget(statement, scope)
+
+    def _follow(self, statement: ast.stmt, scope: Scope) -> None:
+        """Go into a statement that builds something."""
+        if isinstance(statement, ast.For):
+            with suppress(_UnknownError, TypeError):
+                for value in _evaluate(statement.iter, scope):
+                    scope["<item>"] = value
+                    item = ast.Name("<item>", ast.Load())
+                    self._run([ast.Assign([statement.target], item), *statement.body], scope)
+                return
+            _forget(statement, scope)
+        elif isinstance(statement, ast.If):
+            with suppress(_UnknownError):
+                holds = _evaluate(statement.test, scope)
+                self._run(statement.body if holds else statement.orelse, scope)
+                return
+        for _, value in ast.iter_fields(statement):
+            parts = value if isinstance(value, list) else [value]
+            if parts and isinstance(parts[0], ast.stmt):
+                self._run(parts, dict(scope))
+                continue
+            for part in parts:
+                if isinstance(part, ast.ExceptHandler | ast.match_case):
+                    self._run(part.body, dict(scope))
+                elif isinstance(part, ast.AST):
+                    for call in self._builds_in(ast.Expr(part)):  # type: ignore[arg-type]
+                        self._call(call, scope)
+        _forget(statement, scope)
+
+    def _call(self, call: ast.Call, scope: Scope) -> None:
+        if _callee(call) in self.loaders:
+            self.calls.append(_inline_call(call, scope))
+        elif self.depth < MAX_CALL_DEPTH:
+            self._enter(self.builders[_callee(call)], call, scope)
+
+    def _enter(self, function: Function, call: ast.Call | None, scope: Scope) -> None:
+        signature = function.args
+        names = [argument.arg for argument in (*signature.posonlyargs, *signature.args)]
+        given = dict(zip(reversed(names), reversed(signature.defaults), strict=False))
+        if call:
+            given |= _arguments(call, names)
+        local = dict(self.globals)
+        _forget(signature, local)
+        for name, value in given.items():
+            with suppress(_UnknownError):
+                local[name] = _evaluate(value, scope)
+        self.depth += 1
+        self._run(function.body, local)
+        self.depth -= 1
+
+
+class _UnknownError(Exception):
+    """The value depends on more than the file's text."""
+
+
+def _evaluate(node: ast.stmt | ast.expr, scope: Scope) -> Any:
+    for part in ast.walk(node):
+        if isinstance(part, _IMPURE) or (
+            isinstance(part, ast.Attribute) and part.attr not in _METHODS
+        ):
+            raise _UnknownError
+    tree = ast.Expression(node) if isinstance(node, ast.expr) else ast.Module([node], [])
+    mode = "eval" if isinstance(node, ast.expr) else "exec"
+    try:
+        flags = __future__.annotations.compiler_flag
+        return eval(compile(ast.fix_missing_locations(tree), "<submission>", mode, flags), scope)
+    except Exception as error:
+        raise _UnknownError from error
+
+
+def _forget(root: ast.AST, scope: Scope) -> None:
+    """Drop every name that `root` may bind or change."""
+    if isinstance(root, Function):
+        shared = (node.names for node in ast.walk(root) if isinstance(node, ast.Global))
+        for name in root.name, *(name for names in shared for name in names):
+            scope.pop(name, None)
+        return
+    for node in ast.walk(root):
+        match node:
+            case (
+                ast.Name(name, ast.Store())
+                | ast.arg(name)
+                | ast.Subscript(ast.Name(name), _, ast.Store())
+            ):
+                scope.pop(name, None)
+            case ast.Attribute(ast.Name(name), method) if method in _MUTATORS:
+                scope.pop(name, None)
+
+
+def _callee(call: ast.Call) -> str:
+    return getattr(call.func, "id", None) or getattr(call.func, "attr", "")
+
+
+def _arguments(call: ast.Call, names: list[str]) -> dict[str, ast.expr]:
+    """By name. What `**` unpacks goes under that name."""
+    keywords = {keyword.arg or "**": keyword.value for keyword in call.keywords}
+    return dict(zip(names, call.args, strict=False)) | keywords
+
+
+def _inline_call(call: ast.Call, scope: Scope) -> InlineCall:
+    wanted = ("cpp_sources", "cuda_sources", "extra_cflags", "extra_cuda_cflags")
+    values: dict[str, Any] = {}
+    for name, node in _arguments(call, _PARAMETERS).items():
+        try:
+            if name == "**" or isinstance(node, ast.Starred):
+                values |= _evaluate(node, scope)
+            elif name in (*wanted, "no_implicit_headers"):
+                values[name] = _evaluate(node, scope)
+        except (_UnknownError, TypeError, ValueError):
+            return InlineCall(call.lineno, unknown=name)
+    texts = []
+    for name in wanted:
+        value = values.get(name) or ()
+        parts = value if isinstance(value, list | tuple) else (value,)
+        if not all(isinstance(part, str) for part in parts):
+            return InlineCall(call.lineno, unknown=name)
+        texts.append(tuple(parts))
+    cpp, gpu, cpp_flags, gpu_flags = texts
+    headers = not values.get("no_implicit_headers")
+    return InlineCall(call.lineno, "\n".join(cpp), "\n".join(gpu), cpp_flags, gpu_flags, headers)

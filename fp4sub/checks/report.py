@@ -1,0 +1,98 @@
+"""Every check on one file, with a verdict for each step."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct, structs
+
+from fp4sub.boards import Target
+from fp4sub.checks.compilation import WARM_UP_SECONDS, Build, KernelUse, compile_submission
+from fp4sub.checks.findings import Finding
+from fp4sub.checks.origins import with_origins
+from fp4sub.checks.rules import SAFE_NAME, Step, check_rules
+from fp4sub.errors import MissingError
+from fp4sub.kernels.tiled import TiledGemm
+from fp4sub.render import Submission
+
+COMPILATION = "compilation"
+
+
+class Report(Struct, frozen=True):
+    steps: tuple[Step, ...]
+    builds: tuple[Build, ...] = ()
+    missing_tool: bool = False
+
+    @property
+    def failed(self) -> bool:
+        return any(step.status == "failed" for step in self.steps)
+
+    @property
+    def seconds(self) -> float:
+        return sum(build.seconds for build in self.builds)
+
+
+def check_file(
+    content: bytes, target: Target | None, name: str = SAFE_NAME, compiles: bool = True
+) -> Report:
+    """Nothing in the file is imported."""
+    steps = check_rules(content, target, name)
+    _, syntax, _ = steps
+
+    def without_compiling(reason: str, missing_tool: bool = False) -> Report:
+        return Report((*steps, Step.not_run(COMPILATION, reason)), (), missing_tool)
+
+    if not compiles:
+        return without_compiling("--no-compile was given")
+    if syntax.status != "passed":
+        return without_compiling("the file cannot be imported")
+    if target is None:
+        return without_compiling("the file names no board and GPU that go together")
+    try:
+        builds = tuple(compile_submission(content.decode(), target))
+    except MissingError as error:
+        return without_compiling(str(error).removesuffix("."), missing_tool=True)
+    if not builds:
+        return without_compiling(f"found no source that fp4sub can compile for {target.gpu.arch}")
+
+    step = Step.ran(COMPILATION, tuple(_findings(builds)))
+    skipped = [build.skipped for build in builds if build.skipped]
+    if skipped and step.status == "passed":
+        step = structs.replace(step, status="not run", reason="; ".join(dict.fromkeys(skipped)))
+    return Report((*steps, step), tuple(build for build in builds if not build.skipped))
+
+
+def check_render(submission: Submission, compiles: bool = True) -> Report:
+    """As `check_file`, with the template behind each error and the shared memory of each launch."""
+    report = check_file(submission.text.encode(), submission.target, compiles=compiles)
+    steps = (
+        structs.replace(step, findings=with_origins(step.findings, submission))
+        for step in report.steps
+    )
+    builds = (
+        structs.replace(build, kernels=tuple(_as_launched(k, submission) for k in build.kernels))
+        for build in report.builds
+    )
+    return structs.replace(report, steps=tuple(steps), builds=tuple(builds))
+
+
+def _as_launched(kernel: KernelUse, submission: Submission) -> KernelUse:
+    """No compiler sees dynamic shared memory, but the kernel's row knows it."""
+    row = re.search(r"\bRow(\d+)\b", kernel.name)
+    configs = dict(enumerate(submission.table.configs))
+    config = configs.get(int(row[1])) if row else None
+    if not isinstance(config, TiledGemm):
+        return kernel
+    dynamic = config.shared_bytes(submission.target.board.products)
+    return structs.replace(kernel, launch_shared_bytes=dynamic)
+
+
+def _findings(builds: tuple[Build, ...]) -> Iterator[Finding]:
+    for build in builds:
+        yield from build.findings
+        for kernel in build.kernels:
+            if kernel.spill_bytes:
+                message = f"{kernel.name} spills {kernel.spill_bytes} bytes of registers."
+                yield Finding("spills", message, severity="notice")
+    if sum(build.seconds for build in builds) > WARM_UP_SECONDS:
+        message = f"here the build takes longer than the runner's limit of {WARM_UP_SECONDS} s."
+        yield Finding("build time", message, severity="notice")

@@ -1,0 +1,139 @@
+"""What the leaderboard server refuses."""
+
+import json
+import platform
+import re
+import warnings
+import zlib
+from base64 import b64encode
+from collections.abc import Iterator
+from datetime import date
+from symtable import symtable
+from typing import Literal
+
+from msgspec import Struct
+
+from fp4sub.boards import Target
+from fp4sub.checks.directives import check_directives
+from fp4sub.checks.findings import Finding
+from fp4sub.checks.guard import check_guard
+
+MAX_BYTES = 1_000_000
+SAFE_NAME = "submission.py"
+ENTRY_POINT = "custom_kernel"
+FORBIDDEN_WORD = "stream"
+MAX_LINES_NAMED = 20
+
+# These runners get the whole job as one input of a GitHub workflow.
+WORKFLOW_RUNNERS = ("NVIDIA", "MI355X")
+MAX_JOB_CHARACTERS = 65_535
+TASK_CHARACTERS = (10_000, 12_500)  # the least and the most that a board's own files add
+
+
+class Step(Struct, frozen=True):
+    name: str
+    status: Literal["passed", "failed", "not run"]
+    findings: tuple[Finding, ...] = ()
+    reason: str = ""  # why it did not run
+
+    @classmethod
+    def ran(cls, name: str, findings: tuple[Finding, ...]) -> "Step":
+        return cls(name, "failed" if any(f.is_error for f in findings) else "passed", findings)
+
+    @classmethod
+    def not_run(cls, name: str, reason: str) -> "Step":
+        return cls(name, "not run", reason=reason)
+
+
+def check_rules(content: bytes, target: Target | None, name: str = SAFE_NAME) -> list[Step]:
+    """The server's own rules, Python's syntax and kernelguard, in that order."""
+    findings = tuple(_check_name(name))
+    if unreadable := _check_bytes(content):
+        reason = "the server cannot read the file"
+        skipped = [Step.not_run(step, reason) for step in ("syntax", "kernelguard")]
+        return [Step.ran("server rules", (*findings, unreadable)), *skipped]
+
+    text = content.decode()
+    findings += (*check_directives(text, target), *_check_word(text), *_check_job(text, target))
+    syntax = Step.ran("syntax", tuple(_check_syntax(text)))
+    guard = (
+        Step.ran("kernelguard", check_guard(text))
+        if all(finding.rule != "syntax" for finding in syntax.findings)
+        else Step.not_run("kernelguard", "it calls any file with a syntax error valid")
+    )
+    return [Step.ran("server rules", findings), syntax, guard]
+
+
+def deadline_notice(target: Target, today: date) -> str | None:
+    if not target.listed or today <= target.board.deadline:
+        return None
+    return f"{target.board.name} closed on {target.board.deadline}; the server takes no more files."
+
+
+def _check_name(name: str) -> Iterator[Finding]:
+    if name == SAFE_NAME:
+        return
+    from better_profanity import profanity  # type: ignore[import-untyped, unused-ignore]
+
+    if profanity.contains_profanity(name):
+        message = f"the server's profanity filter dislikes this name. Call the file {SAFE_NAME}."
+        yield Finding("file name", message)
+    if not name.endswith(".py"):
+        yield Finding("file name", f"the name must end in .py. Call the file {SAFE_NAME}.")
+
+
+def _check_bytes(content: bytes) -> Finding | None:
+    if not content:
+        return Finding("size", "the file is empty.")
+    if len(content) > MAX_BYTES:
+        return Finding("size", f"the file is over the server's limit of {MAX_BYTES:,} bytes.")
+    try:
+        content.decode()
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        return Finding("encoding", f"this is not UTF-8 ({error.reason}). Save it as UTF-8.", line)
+    return None
+
+
+def _check_word(text: str) -> Iterator[Finding]:
+    lines = [
+        (n, line) for n, line in enumerate(text.lower().split("\n"), 1) if FORBIDDEN_WORD in line
+    ]
+    for number, _ in lines[:MAX_LINES_NAMED]:
+        yield Finding(
+            "forbidden word",
+            f"the server refuses the letters {FORBIDDEN_WORD!r} anywhere, in any case, "
+            "in comments and inside longer words too. Leave them out.",
+            number,
+        )
+    if more := lines[MAX_LINES_NAMED:]:
+        message = f"{FORBIDDEN_WORD!r} is on this line and {len(more) - 1:,} later ones too."
+        yield Finding("forbidden word", message, more[0][0])
+
+
+def _check_job(text: str, target: Target | None) -> Iterator[Finding]:
+    if target and target.runner not in WORKFLOW_RUNNERS:
+        return
+    size = len(b64encode(zlib.compress(json.dumps(text).encode())))
+    most, least = (MAX_JOB_CHARACTERS - taken for taken in TASK_CHARACTERS)
+    if size > least:
+        yield Finding(
+            "job size",
+            f"compressed, the file takes {size:,} characters. Beside the task's files, the runners "
+            f"{' and '.join(WORKFLOW_RUNNERS)} have room for {least:,} to {most:,}. Shorten it.",
+            severity="error" if size > most and target else "notice",
+        )
+
+
+def _check_syntax(text: str) -> Iterator[Finding]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(text.encode(), "<submission>", "exec", dont_inherit=True)
+            names = symtable(text.removeprefix("\ufeff"), "<submission>", "exec").get_identifiers()
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        cause = getattr(error, "msg", None) or str(error) or "it is nested too deeply"
+        message = f"Python {platform.python_version()} finds a syntax error: {cause}."
+        yield Finding("syntax", message, getattr(error, "lineno", None))
+        return
+    if ENTRY_POINT not in names and not re.search(r"^from \S+ import \*", text, re.MULTILINE):
+        yield Finding("entry point", f"the runner imports {ENTRY_POINT}. Define it.")

@@ -1,0 +1,172 @@
+"""`fp4sub check`."""
+
+import os
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NamedTuple
+
+import typer
+
+from fp4sub.boards import Target
+from fp4sub.cli import options, output
+from fp4sub.errors import InputError, MissingError, SubmissionError
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from fp4sub.checks.compilation import KernelUse
+    from fp4sub.checks.report import Report
+    from fp4sub.render import Submission
+
+STYLES = {
+    "passed": "green",
+    "failed": "red",
+    "not run": "yellow",
+    "error": "red",
+    "notice": "yellow",
+}
+
+
+class Checked(NamedTuple):
+    file: str | None  # None for a board's render
+    target: Target | None
+    report: "Report"
+
+
+def check(
+    subject: Annotated[
+        str | None, typer.Argument(metavar="[BOARD|FILE]", help="A board, or anyone's submission.")
+    ] = None,
+    everything: options.Everything = False,
+    gpu: options.GpuName = None,
+    board: options.FileBoard = None,
+    settings: options.Settings = None,
+    no_compile: Annotated[bool, typer.Option("--no-compile", help="Only the rules.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Apply the server's rules, and compile for the target GPU without needing one.
+
+    Example: fp4sub check grouped-gemm --gpu B200
+    """
+    from fp4sub.checks.report import check_file
+    from fp4sub.checks.rules import MAX_BYTES, deadline_notice
+    from fp4sub.cli.subject import default_target, every_target, is_file, render_here, stated_target
+    from fp4sub.files import read_at_most
+
+    if everything == bool(subject):
+        raise InputError("name one board or file, or pass --all.")
+    if subject and is_file(subject, settings):
+        content = read_at_most(Path(subject), MAX_BYTES)
+        target = stated_target(content, board, gpu)
+        report = check_file(content, target, Path(subject).name, not no_compile)
+        checked = [Checked(subject, target, report)]
+    else:
+        targets = [default_target(subject, gpu)] if subject else every_target(gpu)
+        reports = _check_renders(render_here(targets, settings), not no_compile)
+        checked = list(output.with_progress(reports, len(targets), "Checking"))
+
+    today = datetime.now(UTC).date()
+    for text in dict.fromkeys(c.target and deadline_notice(c.target, today) for c in checked):
+        if text:
+            output.notice(f"notice: {text}")
+    if as_json:
+        output.print_json([_as_json(each) for each in checked])
+    else:
+        for each in checked:
+            _print(each)
+        print(_summary([each.report for each in checked]))
+    if any(each.report.failed for each in checked):
+        raise typer.Exit(SubmissionError.exit_status)
+    if any(each.report.missing_tool for each in checked):
+        raise typer.Exit(MissingError.exit_status)
+
+
+def _check_renders(submissions: list["Submission"], compiles: bool) -> Iterator[Checked]:
+    """Runners of one architecture take turns, so that the second finds the first one's build."""
+    from concurrent.futures import ThreadPoolExecutor
+    from itertools import groupby
+
+    from fp4sub.checks.report import check_render
+
+    def check_each(group: list["Submission"]) -> list[Checked]:
+        return [Checked(None, each.target, check_render(each, compiles)) for each in group]
+
+    groups = groupby(submissions, lambda each: (each.target.board, each.target.gpu))
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        for checked in pool.map(check_each, (list(group) for _, group in groups)):
+            yield from checked
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _as_json(checked: Checked) -> dict[str, object]:
+    file, target, report = checked
+    return {
+        "file": file,
+        "board": target and target.board.name,
+        "gpu": target and target.runner,
+        "failed": report.failed,
+        "steps": report.steps,
+        "builds": report.builds,
+    }
+
+
+def _print(checked: Checked) -> None:
+    from rich.padding import Padding
+    from rich.text import Text
+
+    from fp4sub.checks.compilation import WARM_UP_SECONDS
+
+    file, target, report = checked
+    console = output.console()
+
+    def indented(depth: int, *parts: str | tuple[str, str]) -> None:
+        for line in Text.assemble(*parts).wrap(console, console.width - depth, overflow="fold"):
+            line.rstrip()
+            console.print(Text(" " * depth) + line)
+
+    title = ", for ".join(str(part) for part in (file, target) if part)
+    console.print(output.printable(title), style="bold")
+    for step in report.steps:
+        reason = f": {output.printable(step.reason)}." if step.reason else ""
+        indented(2, f"{step.name:<14}", (step.status, STYLES[step.status]), reason)
+        for finding in step.findings:
+            text = output.printable(finding.describe(file or "submission.py"))
+            indented(4, (finding.severity, STYLES[finding.severity]), f": {text}")
+    if report.builds:
+        compilers = " and ".join(dict.fromkeys(build.compiler for build in report.builds))
+        cached = " when last built" * all(build.cached for build in report.builds)
+        limit = f"the runner allows {WARM_UP_SECONDS} s"
+        indented(4, f"{compilers} took {report.seconds:.1f} s{cached}; {limit}.")
+    if kernels := [kernel for build in report.builds for kernel in build.kernels]:
+        console.print(Padding(_kernel_table(kernels), (1, 0, 0, 2), expand=False))
+        if any(kernel.launch_shared_bytes is None for kernel in kernels):
+            indented(2, ("* Without any dynamic shared memory that the launch asks for.", "dim"))
+    console.print()
+
+
+def _kernel_table(kernels: list["KernelUse"]) -> "Table":
+    table = output.table("Kernel", right=["Registers", "Shared, B", "Spills, B"])
+    table.add_column("Tensor cores", overflow="fold")
+    for kernel in kernels:
+        instructions = "not counted: no disassembler"
+        if (counts := kernel.tensor_instructions) is not None:
+            instructions = "\n".join(f"{n} {opcode}" for opcode, n in counts.items()) or "none"
+        launch = kernel.launch_shared_bytes
+        shared = f"{kernel.shared_bytes + (launch or 0):,}{'*' * (launch is None)}"
+        name = output.printable(kernel.name)
+        table.add_row(name, str(kernel.registers), shared, str(kernel.spill_bytes), instructions)
+    return table
+
+
+def _summary(reports: list["Report"]) -> str:
+    failed = sum(report.failed for report in reports)
+    verdict = "Failed." if failed else "Passed."
+    if len(reports) > 1:
+        verdict = f"{failed or len(reports)} of {len(reports)} {verdict.lower()}"
+    skipped = [step.name for report in reports for step in report.steps if step.status == "not run"]
+    if skipped and not failed:
+        return f"Passed every step that ran. Not run: {', '.join(dict.fromkeys(skipped))}."
+    return verdict

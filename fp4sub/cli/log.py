@@ -1,0 +1,131 @@
+"""`fp4sub log`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from fp4sub.boards import Board, find_board, find_targets
+from fp4sub.boards.gpus import H100
+from fp4sub.cli import options, output
+
+if TYPE_CHECKING:
+    from fp4sub.history.results import Contest, Result
+    from fp4sub.history.store import History, Version
+
+ORIGINS = {"render": "rendered", "edit": "edited by hand", "record": "recorded", "bench": "timed"}
+
+
+def log(
+    board: options.BoardName,
+    gpu: options.GpuName = None,
+    last: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Only the newest N versions.")
+    ] = None,
+    out: options.Out = options.OUT,
+    as_json: options.Json = False,
+) -> None:
+    """Show a board's versions with their results, and mark the best.
+
+    Example: fp4sub log grouped-gemm --gpu B200 --last 10
+    """
+    from fp4sub.cli.subject import history_of
+    from fp4sub.history.results import Contests
+
+    found = find_board(board)
+    targets = [found.target(gpu)] if gpu else [*find_targets(board), found.target(H100.name)]
+    entries: list[dict[str, object]] = []
+    blocks = []
+    for target in targets:
+        history = history_of(target, out)
+        versions = [version for version in history.versions() if history.is_intact(version)]
+        best = Contests(found).best(result for version in versions for result in version.results)
+        shown = versions[:last][::-1]
+        if as_json:
+            entries += (describe(history, version, version.results, best) for version in shown)
+        elif shown:
+            blocks.append("\n".join(_lines(history, shown, best)))
+    if as_json:
+        output.print_json(entries)
+    else:
+        name = targets[0] if gpu else found.name
+        typer.echo("\n\n".join(blocks) or f"No version of {name} is kept in {out}. Render one.")
+
+
+def describe(
+    history: "History",
+    version: "Version",
+    results: Sequence["Result"],
+    best: Mapping["Contest", float] | None = None,
+) -> dict[str, object]:
+    """A version as `--json` gives it."""
+    from fp4sub.history.results import Contests
+
+    def with_verdicts(result: "Result") -> dict[str, object]:
+        fields = msgspec.structs.asdict(result) | {"geomean": result.geomean}
+        if best is not None:
+            contest = Contests(history.target.board).of(result)
+            fields["best"] = bool(result.geomean) and result.geomean == best[contest]
+        return fields
+
+    return {
+        "board": history.target.board.name,
+        "runner": history.target.runner,
+        "version": version.number,
+        "path": history.path(version.number),
+        **{key: getattr(version, key) for key in ("kept", "origin", "note", "sha256")},
+        "results": [with_verdicts(result) for result in results],
+    }
+
+
+def print_in_full(results: Sequence["Result"], board: Board) -> None:
+    for result in results:
+        typer.echo(f"\n{output.printable(result.setting)}: {_outcome(result)}")
+        labels = [board.label(board.shape(time.shape)) for time in result.times]
+        for label, time in zip(labels, result.times, strict=True):
+            error = f" ± {time.error * 1e6:.3g}" if time.error else ""
+            print(f"  {label:<{max(map(len, labels))}}  {time.mean * 1e6:.6g}{error} µs")
+
+
+def _lines(
+    history: "History", versions: list["Version"], best: Mapping["Contest", float]
+) -> Iterator[str]:
+    """Styled by Typer, since Rich would take a second over a thousand versions."""
+    from fp4sub.history.results import Contests
+
+    board = history.target.board
+    contests = Contests(board)
+    results = [result for version in versions for result in version.results]
+    timed = {time.shape: None for result in results for time in result.times}
+    ranked = list(map(board.spec, board.ranked))
+    labels = {spec: board.label(board.shape(spec)) for spec in timed}
+
+    yield typer.style(str(history.target), bold=True)
+    if timed.keys() & ranked:
+        yield f"Times are in µs, for {', '.join(map(board.label, board.ranked))}."
+    width = len(str(versions[-1].number))
+    for version in versions:
+        number = typer.style(f"{version.number:>{width}}", fg="yellow")
+        note = f": {output.printable(version.note)}" if version.note else ""
+        yield f"{number}  {version.when}  {ORIGINS[version.origin]}{note}"
+        indent = " " * (width + 2)
+        for result in version.results:
+            contest = contests.of(result)
+            remarks = ""
+            if result.geomean and contest.shapes != contests.ranked:
+                remarks += f" over {len(contest.shapes)} shape{'s' * (len(contest.shapes) > 1)}"
+            if result.geomean and result.geomean == best[contest]:
+                remarks += typer.style("  best", fg="green", bold=True)
+            yield f"{indent}{output.printable(result.setting)}: {_outcome(result)}{remarks}"
+            means = {time.shape: f"{time.mean * 1e6:.4g}" for time in result.times}
+            cells = [means.pop(spec, "-") for spec in ranked] if means.keys() & ranked else []
+            cells += [f"{labels[spec]}: {mean}" for spec, mean in means.items()]
+            if cells:
+                yield f"{indent}  {'  '.join(f'{cell:>6}' for cell in cells)}"
+
+
+def _outcome(result: "Result") -> str:
+    if result.failures:
+        return f"{typer.style('failed', fg='red')}: {output.printable('; '.join(result.failures))}"
+    return f"geomean {result.geomean * 1e6:.3f} µs" if result.geomean else "passed, with no times"

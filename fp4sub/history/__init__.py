@@ -1,0 +1,1 @@
+"""Kept versions of each submission, the results that they earned, and how two of them differ."""

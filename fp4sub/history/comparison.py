@@ -1,0 +1,92 @@
+"""Two submissions side by side: their tables, their times and their source."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from fp4sub.boards import Board
+from fp4sub.history.lines import Hunk, Line, find_hunks
+from fp4sub.history.results import Result
+from fp4sub.history.table_changes import TableChange, table_changes
+from fp4sub.history.timing_changes import Timings, timing_changes
+
+
+class Side(Struct, frozen=True):
+    name: str
+    content: bytes
+    results: Sequence[Result] = ()
+
+    def lines(self) -> list[str]:
+        """As a reader sees them: no byte-order mark, line endings or trailing spaces."""
+        text = self.content.decode("utf-8-sig", "replace").removesuffix("\n")
+        return [line.rstrip() for line in text.split("\n")] if text else []
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    title: str  # the board and runner, if they are known
+    old: Side
+    new: Side
+    table: Sequence[TableChange]
+    timings: Sequence[Timings]
+    remarks: Sequence[str]
+    hunks: Sequence[Hunk]
+    length: int  # of the new file, in lines
+
+    @property
+    def differs(self) -> bool:
+        return self.old.content != self.new.content
+
+    @property
+    def tally(self) -> str:
+        signs = [line.sign for hunk in self.hunks for line in hunk.lines]
+        return f"+{signs.count('+'):,} -{signs.count('-'):,}"
+
+    def source(self) -> Iterator[list[Line] | str]:
+        """Runs of lines, with a fold wherever unchanged ones are left out."""
+        reached = 0
+        for hunk in self.hunks:
+            yield from _fold(hunk.new.start - reached)
+            yield hunk.lines
+            reached = hunk.new.stop
+        if self.hunks:
+            yield from _fold(self.length - reached)
+
+
+def compare(old: Side, new: Side, board: Board | None, title: str = "") -> Comparison:
+    """Without a `board`, only the source is compared."""
+    old_lines, new_lines = old.lines(), new.lines()
+    hunks = find_hunks(old_lines, new_lines)
+    table = table_changes("\n".join(old_lines), "\n".join(new_lines), board) if board else None
+    same = old.content == new.content
+    timings = timing_changes(old.results, new.results, board) if board and not same else []
+
+    remarks = []
+    for name, side in ("old", old), ("new", new):
+        latest = {result.setting: result for result in side.results}.values()
+        remarks += [
+            f"The {name} file failed {result.setting}: {result.failures[0]}"
+            for result in latest
+            if result.failures
+        ]
+    if not timings and not same and all(any(r.geomean for r in s.results) for s in (old, new)):
+        had, has = (", ".join({r.setting: 0 for r in s.results if r.geomean}) for s in (old, new))
+        remarks.append(f"No times are comparable. Old: {had}. New: {has}.")
+    if same:
+        remarks.append("The files are identical.")
+    elif not hunks:
+        remarks.append("Only line endings, trailing spaces or encoding differ; see --unified.")
+    return Comparison(
+        title=title,
+        old=old,
+        new=new,
+        table=table or [],
+        timings=timings,
+        remarks=remarks,
+        hunks=hunks,
+        length=len(new_lines),
+    )
+
+
+def _fold(count: int) -> Iterator[str]:
+    if count:
+        yield f"⋯ {count:,} unchanged line{'s' * (count > 1)}"
