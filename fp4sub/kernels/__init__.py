@@ -2,8 +2,9 @@
 
 from fp4sub.kernels.kernel import Kernel
 from fp4sub.kernels.tcgen05 import Tcgen05
+from fp4sub.kernels.triton_gemm import TritonGemm
 from fp4sub.kernels.wgmma import Wgmma
 
 __all__ = ["KERNELS", "Kernel"]
 
-KERNELS: dict[str, type[Kernel]] = {kernel.name: kernel for kernel in (Tcgen05, Wgmma)}
+KERNELS: dict[str, type[Kernel]] = {kernel.name: kernel for kernel in (Tcgen05, Wgmma, TritonGemm)}

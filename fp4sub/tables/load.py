@@ -95,7 +95,10 @@ def _when(entry: Entry, board: Board) -> dict[str, Span]:
 
 
 def _config(layers: list[Layer], row: Entry, target: Target) -> Kernel:
-    """Stack the layers. One that chooses another kernel drops the keys beneath it."""
+    """Stack the layers. One that chooses another kernel drops the keys beneath it.
+
+    A mapping named after a kernel holds keys that wait until that kernel is chosen.
+    """
     offered = target.board.kernels[target.gpu.name]
     kernel = KERNELS[offered[0]]
     entries: Layer = {}
@@ -106,7 +109,10 @@ def _config(layers: list[Layer], row: Entry, target: Target) -> Kernel:
                 layer["kernel"].refuse(unknown("kernel", name, offered))
             if name != kernel.name:
                 kernel, entries = KERNELS[name], {}
-        entries |= {key: entry for key, entry in layer.items() if key != "kernel"}
+        entries |= {key: entry for key, entry in layer.items() if key not in ("kernel", *offered)}
+    for layer in reversed(layers):
+        if kernel.name in layer:
+            entries = layer[kernel.name].fields(kernel.name) | entries
 
     kinds = {field.name: field.type for field in structs.fields(kernel)}
     values: dict[str, Any] = {}

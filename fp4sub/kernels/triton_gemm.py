@@ -1,0 +1,86 @@
+"""The MXFP4 GEMM in `templates/triton`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar
+
+from fp4sub.boards import Target
+from fp4sub.boards.gpus import MI355X
+from fp4sub.kernels.kernel import Limit, Value
+from fp4sub.kernels.mxfp4 import Mxfp4Gemm
+
+CHIPLETS = 8
+MAX_SUMS_PER_LANE = 256
+_AMD_ONLY = ("remap_chiplets", "waves_per_eu", "mfma", "async_copy", "pingpong", "buffer_ops")
+
+
+class TritonGemm(Mxfp4Gemm, frozen=True, kw_only=True):
+    block_m: int = 16
+    block_n: int = 128
+    block_k: int = 256
+    split_k: int = 1
+    warps: int = 4
+    stages: int = 2
+    quantise: str = "fused"
+    convert: str = "hardware"
+    waves_per_eu: int = 0
+    mfma: int = 16
+    async_copy: bool = False
+    pingpong: bool = False
+    buffer_ops: bool = True
+
+    name: ClassVar[str] = "triton"
+    launcher: ClassVar[str] = "triton/launcher.py.j2"
+    sources: ClassVar[tuple[str, ...]] = ("triton/operands.py", "triton/gemm.py")
+    choices: ClassVar[Mapping[str, Sequence[Value]]] = {
+        # B's scales come in tiles of 32 rows by 256 values of k, and are padded to 256 rows.
+        "block_m": (4, 8, 16, 32, 64, 128, 256),
+        "block_n": (32, 64, 128, 256),
+        "block_k": (256, 512, 1024),
+        "split_k": range(1, 33),
+        "warps": (2, 4, 8, 16),  # with one, Triton gives up the scaled MFMA
+        "stages": range(1, 5),
+        "quantise": ("fused", "separate"),
+        "convert": ("hardware", "software"),
+        "waves_per_eu": range(9),
+        "mfma": (16, 32),
+        "async_copy": (True, False),
+        "pingpong": (True, False),
+        "buffer_ops": (True, False),
+        **Mxfp4Gemm.choices,
+    }
+
+    def constants(self) -> dict[str, Any]:
+        """The kernel's compile-time arguments that need no shape."""
+        caches = {key: self.settings[key] for key in ("cache_a", "cache_b", "cache_c")}
+        return {
+            **{key: self.settings[key] for key in ("block_m", "block_n", "block_k", "group_m")},
+            "chiplets": CHIPLETS if self.remap_chiplets else 1,
+            **{key: "" if cache == "default" else f".{cache}" for key, cache in caches.items()},
+        }
+
+    def options(self, target: Target) -> dict[str, int]:
+        options = {"num_warps": self.warps, "num_stages": self.stages}
+        if target.gpu == MI355X:
+            options |= {"waves_per_eu": self.waves_per_eu, "matrix_instr_nonkdim": self.mfma}
+        return options
+
+    def environment(self, target: Target) -> dict[str, str]:
+        """The settings that the compiler takes only from its environment."""
+        switches = {
+            "TRITON_HIP_USE_ASYNC_COPY": self.async_copy,
+            "TRITON_HIP_USE_BLOCK_PINGPONG": self.pingpong,
+            "AMDGCN_USE_BUFFER_OPS": self.buffer_ops,
+        }
+        return {name: str(int(on)) for name, on in switches.items() if target.gpu == MI355X}
+
+    def broken_limits(self, target: Target) -> Iterator[Limit]:
+        if target.gpu != MI355X:
+            if self.convert == "hardware":
+                yield Limit("convert", f"the {target.gpu.name} has no conversion to FP4")
+            for key in _AMD_ONLY:
+                if self.settings[key] != TritonGemm().settings[key]:
+                    yield Limit(key, f"it means nothing on the {target.gpu.name}")
+        lanes = self.warps * (64 if target.gpu == MI355X else 32)
+        if (sums := self.block_m * self.block_n // lanes) > MAX_SUMS_PER_LANE:
+            reason = f"each lane would hold {sums} sums, and has room for {MAX_SUMS_PER_LANE}"
+            yield Limit("warps", reason)
