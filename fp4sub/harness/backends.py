@@ -2,28 +2,75 @@
 
 import importlib.util
 import os
+import pkgutil
 import sys
 import sysconfig
 import traceback
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
 from fp4sub.boards import Gpu
-from fp4sub.errors import MissingError, SubmissionError
+from fp4sub.emulator.reports import Counts, Fault, Proof, Schedule
+from fp4sub.errors import Fp4subError, InputError, MissingError, SubmissionError
 from fp4sub.harness.jobs import Machine
+from fp4sub.harness.problems.problem import Data
 from fp4sub.toolchain import cache_dir, cuda_home, local_gpu
 
 CustomKernel = Callable[[Any], Any]
 
+# What stands in for a GPU that this machine lacks, by the GPU's name.
+_EMULATORS = {"B200": "fp4sub.harness.emulated:EmulatedB200"}
 
-class Backend(NamedTuple):
-    machine: Machine
-    device: torch.device
-    synchronize: Callable[[], None]  # waits for all launches, and raises what went wrong in them
+
+class Call(NamedTuple):
+    """How one call of `custom_kernel` went. Only an emulator sees the last three."""
+
+    returned: Any = None
+    failure: str | None = None
+    fault: Fault | None = None
+    unwritten_store: Fault | None = None  # the cause of any NaN in the output
+    counts: Counts | None = None
+
+
+class Backend:
+    stress_schedules: tuple[Schedule, ...] = ()  # besides the one that it follows by default
+
+    def __init__(
+        self, machine: Machine, device: torch.device, synchronize: Callable[[], None]
+    ) -> None:
+        self.machine, self.device = machine, device
+        self.synchronize = synchronize  # waits for all launches, and raises what went wrong in them
+
+    def load(self, path: Path) -> None:
+        self.path, self.kernel = path, load_submission(path)
+
+    def call(self, data: Data, schedule: Schedule | None = None, seed: int = 0) -> Call:
+        try:
+            returned = self.kernel(data)
+            self.synchronize()
+        except Fp4subError:
+            raise
+        except Exception as error:
+            return Call(failure=describe(error, self.path))
+        return Call(returned)
+
+    def proofs(self) -> Iterator[Proof]:
+        """Verdicts on all the schedules of the kernels that have run."""
+        yield from ()
+
+
+def backend_for(gpu: Gpu, stress: bool) -> Backend:
+    """The GPU if this machine has it, and else its emulator, which alone can vary the schedule."""
+    if stress and gpu.name != "B200":
+        raise InputError(f"--stress needs the B200 emulator, so it cannot test for the {gpu.name}.")
+    if gpu.name in _EMULATORS and (stress or local_gpu() != gpu):
+        emulator: Callable[[], Backend] = pkgutil.resolve_name(_EMULATORS[gpu.name])
+        return emulator()
+    return hardware(gpu)
 
 
 def hardware(gpu: Gpu) -> Backend:
@@ -51,6 +98,8 @@ def load_submission(path: Path) -> CustomKernel:
     module = sys.modules["submission"] = importlib.util.module_from_spec(spec)
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    except Fp4subError:
+        raise
     except Exception as error:
         raise SubmissionError(f"importing the submission failed: {describe(error, path)}") from None
     kernel: CustomKernel | None = getattr(module, "custom_kernel", None)

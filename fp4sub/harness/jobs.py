@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from fp4sub.boards import Shape, Target
+from fp4sub.emulator.reports import Counts, Fault, Schedule
 
 # The board's own inputs, or all 16 codes with widely spread scales.
 Distribution = Literal["board", "full-range"]
@@ -17,6 +18,7 @@ class Job(Struct, frozen=True, kw_only=True):
     target: Target
     shapes: tuple[Shape, ...]
     seed: int = 0
+    stress: bool = False
 
 
 class Machine(Struct, frozen=True):
@@ -25,12 +27,16 @@ class Machine(Struct, frozen=True):
     evidence: Literal["hardware", "emulated"]
     name: str
     software: str
+    cannot_see: str | None = None
 
 
 class Verdict(Struct, frozen=True):
     shape: str
     distribution: Distribution
     failure: str | None
+    fault: Fault | None = None  # the failure again, if an emulator saw it happen
+    schedule: Schedule | None = None  # under which it failed, if not the default one
+    counts: Counts | None = None
 
 
 class Timing(Struct, frozen=True):

@@ -3,57 +3,96 @@
 from collections.abc import Iterator
 
 import torch
+from msgspec.structs import replace
 
 from fp4sub.boards import Shape
-from fp4sub.harness.backends import Backend, CustomKernel, describe, hardware, load_submission
+from fp4sub.emulator.reports import Proof, Schedule
+from fp4sub.harness.backends import Backend, backend_for
 from fp4sub.harness.compare import mismatch
 from fp4sub.harness.jobs import DISTRIBUTIONS, Distribution, Job, Machine, Verdict
 from fp4sub.harness.problems import problem_for
-from fp4sub.harness.problems.problem import Data, bits, tensors_in
+from fp4sub.harness.problems.problem import Data, Expected, bits, tensors_in
 
 
-def test(job: Job) -> Iterator[Machine | Verdict]:
-    backend = hardware(job.target.gpu)
+def test(job: Job) -> Iterator[Machine | Verdict | Proof]:
+    backend = backend_for(job.target.gpu, job.stress)
     yield backend.machine
-    tester = Tester(job, backend, load_submission(job.path))
+    backend.load(job.path)
+    tester = Tester(job, backend)
     for shape in job.shapes:
-        for distribution in DISTRIBUTIONS:
-            failure = tester.failure(shape, distribution)
-            yield Verdict(job.target.board.spec(shape), distribution, failure)
+        yield from tester.verdicts(shape)
+    if job.stress:
+        yield from backend.proofs()
 
 
 class Tester:
-    def __init__(self, job: Job, backend: Backend, kernel: CustomKernel) -> None:
-        self.job, self.backend, self.kernel = job, backend, kernel
+    def __init__(self, job: Job, backend: Backend) -> None:
+        self.job, self.backend = job, backend
         self.problem = problem_for(job.target.board)
 
-    def failure(self, shape: Shape, distribution: Distribution) -> str | None:
-        """Call twice at the same addresses, so that anything remembered from the first shows."""
+    def verdicts(self, shape: Shape) -> Iterator[Verdict]:
+        """Every call is at the same addresses, so that anything remembered from the last shows."""
         rng = torch.Generator(self.backend.device).manual_seed(self.job.seed)
-        data = self.problem.generate(shape, distribution, rng)
-        for preface in "", "with new contents at the same addresses, ":
-            contents = self.problem.generate(shape, distribution, rng)
-            if failure := self._call(data, contents, distribution):
-                return preface + failure
-        return None
+        data = self.problem.generate(shape, DISTRIBUTIONS[0], rng)
+        for distribution in DISTRIBUTIONS:
+            case = _Case(self, shape, distribution, self.problem.generate(shape, distribution, rng))
+            verdict = case.run(data)
+            if distribution == DISTRIBUTIONS[0]:
+                for schedule in self.backend.stress_schedules if self.job.stress else ():
+                    if not verdict.failure and (stressed := case.run(data, schedule)).failure:
+                        verdict = stressed
+            elif verdict.failure and not verdict.fault:
+                elsewhere = self.problem.generate(shape, distribution, rng)
+                if not case.run(elsewhere).failure:
+                    failure = f"with new contents at the same addresses, {verdict.failure}"
+                    verdict = replace(verdict, failure=failure)
+            yield verdict
 
-    def _call(self, data: Data, contents: Data, distribution: Distribution) -> str | None:
-        pairs = list(zip(tensors_in(data), tensors_in(contents), strict=True))
-        for tensor, content in pairs:
+
+class _Case:
+    def __init__(
+        self, tester: Tester, shape: Shape, distribution: Distribution, contents: Data
+    ) -> None:
+        self.job, self.backend, self.problem = tester.job, tester.backend, tester.problem
+        self.passed = Verdict(self.job.target.board.spec(shape), distribution, None)
+        self.contents = contents
+        self.expected: list[Expected] | None = None
+
+    def run(self, data: Data, schedule: Schedule | None = None) -> Verdict:
+        for tensor, content in zip(tensors_in(data), tensors_in(self.contents), strict=True):
             bits(tensor).copy_(bits(content))
-        buffers = self.problem.output_buffers(data)
-        for buffer in buffers:
+        for buffer in self.problem.output_buffers(data):
             buffer.fill_(torch.nan)
-        try:
-            returned = self.kernel(data)
-            self.backend.synchronize()
-        except Exception as error:
-            return describe(error, self.job.path)
 
+        call = self.backend.call(data, schedule, self.job.seed)
+        outputs = self.problem.outputs(call.returned)
+        failure = call.failure or self._changed_input(data) or self._mismatch(outputs)
+        if not failure:
+            return replace(self.passed, counts=call.counts)
+
+        fault = call.fault
+        if not call.failure and call.unwritten_store and _has_nan(outputs):
+            fault = call.unwritten_store
+            failure = f"{fault}\n  {failure}"
+        if schedule:
+            failure = f"under the {schedule} schedule, {failure}"
+        return replace(self.passed, failure=failure, fault=fault, schedule=schedule)
+
+    def _changed_input(self, data: Data) -> str | None:
+        buffers = self.problem.output_buffers(data)
+        pairs = zip(tensors_in(data), tensors_in(self.contents), strict=True)
         for index, (tensor, content) in enumerate(pairs):
             is_input = not any(tensor is buffer for buffer in buffers)
             if is_input and not torch.equal(bits(tensor), bits(content)):
                 return f"it changed an input: tensor {index} of `data`, {list(tensor.shape)}"
-        expected = self.problem.expected(contents, with_allowance=distribution != "board")
-        tolerance = self.job.target.board.tolerance
-        return mismatch(self.problem.outputs(returned), expected, self.problem.dtype, tolerance)
+        return None
+
+    def _mismatch(self, outputs: list[object]) -> str | None:
+        if self.expected is None:
+            with_allowance = self.passed.distribution != "board"
+            self.expected = self.problem.expected(self.contents, with_allowance)
+        return mismatch(outputs, self.expected, self.problem.dtype, self.job.target.board.tolerance)
+
+
+def _has_nan(outputs: list[object]) -> bool:
+    return any(bool(tensor.isnan().any()) for tensor in tensors_in(outputs))

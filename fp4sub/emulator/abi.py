@@ -1,0 +1,52 @@
+"""The structures of runtime/device.h, for ctypes."""
+
+from ctypes import (
+    CFUNCTYPE,
+    POINTER,
+    Structure,
+    c_bool,
+    c_char_p,
+    c_double,
+    c_int,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
+
+Dim3 = c_uint32 * 3
+
+
+class Work(Structure):
+    _fields_ = (("bytes_loaded", c_uint64), ("mma_flops", c_uint64))
+
+
+class LaunchRecord(Structure):
+    _fields_ = (
+        ("kernel", c_int),
+        ("grid", Dim3),
+        ("block", Dim3),
+        ("cluster", Dim3),
+        ("dynamic_shared_bytes", c_uint32),
+        ("total", Work),
+        ("busiest_sm", Work),
+    )
+
+
+Lookup = CFUNCTYPE(c_void_p, c_int, c_char_p)
+Report = CFUNCTYPE(None, c_char_p, c_char_p, c_int, c_int, POINTER(Dim3), c_int)
+Launched = CFUNCTYPE(None, POINTER(LaunchRecord))
+
+
+class Host(Structure):
+    _fields_ = (
+        ("translate", Lookup),
+        ("locate", Lookup),
+        ("report", Report),
+        ("launched", Launched),
+        ("loading_module", c_int),
+        ("schedule", c_int),
+        ("seed", c_uint64),
+        ("seconds_per_launch", c_double),
+        ("allocates_garbage", c_bool),
+        ("has_faulted", c_bool),
+    )

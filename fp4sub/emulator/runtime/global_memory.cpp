@@ -1,0 +1,50 @@
+#include "global_memory.h"
+
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <shared_mutex>
+
+namespace emu {
+namespace {
+
+constexpr u64 kAlignment = 256;  // cudaMalloc's
+
+// Sizes by start. Never destroyed, because tensors are still being freed while the process exits.
+auto& allocations = *new std::map<u64, u64>;
+auto& allocations_mutex = *new std::shared_mutex;
+
+}  // namespace
+
+void* allocate_global(u64 size, bool fill_with_garbage) {
+  // The gap after a block keeps a small overrun out of its neighbour.
+  void* block = std::aligned_alloc(kAlignment, round_up(size, kAlignment) + kAlignment);
+  if (!block) return nullptr;
+  if (fill_with_garbage) std::memset(block, kGlobalGarbage, size);
+  std::unique_lock lock(allocations_mutex);
+  allocations[reinterpret_cast<u64>(block)] = size;
+  return block;
+}
+
+bool free_global(void* block) {
+  std::unique_lock lock(allocations_mutex);
+  if (!allocations.erase(reinterpret_cast<u64>(block))) return false;
+  std::free(block);
+  return true;
+}
+
+Allocation find_allocation(u64 address, u64 size) {
+  std::shared_lock lock(allocations_mutex);
+  if (auto after = allocations.upper_bound(address); after != allocations.begin()) {
+    const Allocation nearest{std::prev(after)->first, std::prev(after)->second};
+    if (nearest.holds(address, size)) return nearest;
+    if (address - nearest.start < 2 * nearest.size + kAlignment) {
+      fail("out-of-bounds", "access to %lu bytes at offset %lu of a global allocation of %lu bytes",
+           size, address - nearest.start, nearest.size);
+    }
+  }
+  fail("out-of-bounds", "access to %lu bytes at 0x%lx, which is in no global allocation", size,
+       address);
+}
+
+}  // namespace emu

@@ -1,0 +1,110 @@
+"""What a submission sees of Python and torch while it runs on the emulator."""
+
+import builtins
+import types
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+from unittest.mock import patch
+
+import torch
+import torch.utils.cpp_extension
+from torch.overrides import TorchFunctionMode
+
+from fp4sub.boards.gpus import B200
+from fp4sub.emulator import inline
+from fp4sub.emulator.ptx import UnsupportedError
+
+# These bring kernels of their own, which never pass through nvcc.
+_FOREIGN_PACKAGES = {
+    "triton": "Triton",
+    "cutlass": "the CuTe DSL",
+    "cuda": "cuda-python",
+    "cupy": "CuPy",
+    "tilelang": "TileLang",
+    "helion": "Helion",
+    "flashinfer": "FlashInfer",
+    "deep_gemm": "DeepGEMM",
+}
+_LIBRARY_CALLS = {
+    *("_scaled_mm", "_scaled_mm_v2", "_scaled_grouped_mm", "_scaled_grouped_mm_v2", "_grouped_mm"),
+    *("mm", "bmm", "addmm", "baddbmm", "mv", "matmul", "__matmul__", "einsum", "linear"),
+}
+
+_PROPERTIES = types.SimpleNamespace(
+    name="NVIDIA B200", major=10, minor=0, multi_processor_count=B200.multiprocessors
+)
+_CUDA_ANSWERS = {
+    "is_available": True,
+    "device_count": 1,
+    "current_device": 0,
+    "get_device_name": _PROPERTIES.name,
+    "get_device_capability": (_PROPERTIES.major, _PROPERTIES.minor),
+    "get_device_properties": _PROPERTIES,
+    "device": nullcontext(),
+    **dict.fromkeys(("init", "set_device", "synchronize", "empty_cache")),
+}
+
+
+class _CpuAsCuda(TorchFunctionMode):
+    def __torch_function__(
+        self,
+        function: Callable[..., Any],
+        types: object,
+        arguments: Sequence[Any] = (),
+        keywords: Mapping[str, Any] | None = None,
+    ) -> Any:
+        name = getattr(function, "__name__", "").partition(".")[0]
+        if name in _LIBRARY_CALLS:
+            _refuse(f"the library call torch.{name}")
+        if name in ("cuda", "pin_memory"):
+            return arguments[0]
+        keywords = {key: value for key, value in (keywords or {}).items() if key != "pin_memory"}
+        if keywords.get("device") is not None:
+            keywords["device"] = _as_cpu(keywords["device"])
+        if name == "to" and arguments[1:] and isinstance(arguments[1], str | int | torch.device):
+            arguments = (arguments[0], _as_cpu(arguments[1]), *arguments[2:])
+        return function(*arguments, **keywords)
+
+
+def _as_cpu(device: object) -> object:
+    return "cpu" if isinstance(device, int) or str(device).startswith("cuda") else device
+
+
+def _refuse(what: str, *_: object, **__: object) -> NoReturn:
+    raise UnsupportedError(what)
+
+
+def _answer(value: object, *_: object, **__: object) -> object:
+    return value
+
+
+@contextmanager
+def surroundings(submission: Path) -> Iterator[None]:
+    plain_import = builtins.__import__
+
+    def checked_import(name: str, scope: Any = None, *rest: Any, **keywords: Any) -> Any:
+        foreign = _FOREIGN_PACKAGES.get(name.partition(".")[0])
+        if foreign and scope and scope.get("__file__") == str(submission):
+            _refuse(f"{foreign} (import {name})")
+        return plain_import(name, scope, *rest, **keywords)
+
+    extensions = torch.utils.cpp_extension
+    replacements = [
+        (builtins, "__import__", checked_import),
+        (extensions, "load_inline", partial(inline.load_inline, submission)),
+        (extensions, "load", partial(_refuse, "cpp_extension.load; it takes load_inline")),
+        (torch, "compile", partial(_refuse, "Triton (torch.compile)")),
+        (torch.cuda, "_compile_kernel", partial(_refuse, "NVRTC (torch.cuda._compile_kernel)")),
+        (torch.cuda, "CUDAGraph", partial(_refuse, "torch.cuda.CUDAGraph")),
+        (torch.Tensor, "is_cuda", True),
+        (torch.Tensor, "get_device", lambda tensor: 0),
+        *((torch.cuda, name, partial(_answer, value)) for name, value in _CUDA_ANSWERS.items()),
+    ]
+    with ExitStack() as stack:
+        for owner, name, value in replacements:
+            stack.enter_context(patch.object(owner, name, value, create=True))
+        stack.enter_context(_CpuAsCuda())
+        yield

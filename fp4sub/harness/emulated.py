@@ -1,0 +1,47 @@
+"""The backend that runs B200 submissions on the CPU."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+
+from fp4sub.emulator import inline
+from fp4sub.emulator.device import device
+from fp4sub.emulator.proof import Prover
+from fp4sub.emulator.reports import BLIND_SPOTS, SCHEDULES, Proof, Schedule
+from fp4sub.emulator.surroundings import surroundings
+from fp4sub.errors import SubmissionError
+from fp4sub.harness.backends import Backend, Call
+from fp4sub.harness.jobs import Machine
+from fp4sub.harness.problems.problem import Data
+
+
+class EmulatedB200(Backend):
+    stress_schedules = SCHEDULES[1:]
+
+    def __init__(self) -> None:
+        software = f"torch {torch.__version__}"
+        machine = Machine("emulated", "B200 on the CPU", software, BLIND_SPOTS)
+        super().__init__(machine, torch.device("cpu"), synchronize=lambda: None)
+        inline.adopt_tensors()
+        self._prover = Prover()
+
+    def load(self, path: Path) -> None:
+        with device().running() as run, surroundings(path):
+            try:
+                super().load(path)
+            finally:
+                if run.fault:
+                    raise SubmissionError(f"importing the submission failed: {run.fault}")
+
+    def call(self, data: Data, schedule: Schedule | None = None, seed: int = 0) -> Call:
+        with device().running(schedule or SCHEDULES[0], seed) as run, surroundings(self.path):
+            call = super().call(data)
+        self._prover.consider(run.launches)
+        failure = str(run.fault) if run.fault else call.failure
+        if failure and run.rejection:
+            failure += f"\n  An earlier call was refused. {run.rejection}"
+        return Call(call.returned, failure, run.fault, run.unwritten_store, run.counts)
+
+    def proofs(self) -> Iterator[Proof]:
+        return self._prover.proofs()
