@@ -4,6 +4,7 @@ import re
 import textwrap
 import traceback
 from collections.abc import Mapping
+from contextlib import suppress
 
 import jinja2
 from msgspec import Struct
@@ -23,6 +24,20 @@ class Submission(Struct, frozen=True):
     text: str
 
 
+class _CompiledTemplates(jinja2.BytecodeCache):
+    """Only saves time, so a render goes on if it is damaged or cannot be written."""
+
+    PATTERN = f"fp4sub-{jinja2.__version__}-%s"
+
+    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError, RuntimeError, EOFError):
+            jinja2.FileSystemBytecodeCache(pattern=self.PATTERN).load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError, RuntimeError):
+            jinja2.FileSystemBytecodeCache(pattern=self.PATTERN).dump_bytecode(bucket)
+
+
 def render(target: Target, sources: Sources, settings: Mapping[str, str]) -> Submission:
     table = load_table(target, sources, settings)
     return Submission(target, table, render_table(target, table, sources))
@@ -37,6 +52,7 @@ def render_table(target: Target, table: Table, sources: Sources) -> str:
 
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(load),
+        bytecode_cache=_CompiledTemplates(),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -13,12 +13,20 @@ _HEADER = re.compile(r"\A(#!POPCORN (leaderboard|gpu) [\w-]+\n)+")
 
 
 @functools.cache
-def _nodes(root: ast.AST) -> list[ast.AST]:
-    return list(ast.walk(root))
+def _children(node: ast.AST) -> list[ast.AST]:
+    return list(ast.iter_child_nodes(node))
+
+
+@functools.cache
+def _walk(root: ast.AST) -> list[ast.AST]:
+    nodes = [root]
+    for node in nodes:
+        nodes += _children(node)
+    return nodes
 
 
 # Its detectors spend most of their time walking the same trees again, and never change them.
-kernelguard.ast = SimpleNamespace(**vars(ast) | {"walk": lambda root: iter(_nodes(root))})
+kernelguard.ast = SimpleNamespace(**vars(ast) | {"walk": _walk, "iter_child_nodes": _children})
 
 
 def check_guard(text: str) -> tuple[Finding, ...]:
@@ -31,7 +39,8 @@ def _analyse(text: str) -> tuple[Finding, ...]:
     """The verdict of `analyze_code`, without the hashes that it also computes."""
     facts = kernelguard.build_submission_facts(text)
     matches = [match for detect in kernelguard.CODE_DETECTORS for match in detect(facts)]
-    _nodes.cache_clear()
+    _walk.cache_clear()
+    _children.cache_clear()
     _, refused = kernelguard.classify(matches)
     findings = []
     for match in matches:

@@ -73,7 +73,7 @@ def deadline_notice(target: Target, today: date) -> str | None:
 def _check_name(name: str) -> Iterator[Finding]:
     if name == SAFE_NAME:
         return
-    from better_profanity import profanity  # type: ignore[import-untyped, unused-ignore]
+    from better_profanity import profanity
 
     if profanity.contains_profanity(name):
         message = f"the server's profanity filter dislikes this name. Call the file {SAFE_NAME}."

@@ -1,13 +1,15 @@
-"""Thin Typer commands. Each imports what it needs when it runs, so that all start quickly."""
+"""Thin Typer commands. Only the one that runs is loaded, and it imports only what it needs."""
 
 import errno
 import gc
+import pkgutil
 import sys
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
 
-from fp4sub.cli import bench, check, diff, init, listing, log, output, record, render, test
+from fp4sub.cli import output
 from fp4sub.errors import Fp4subError, InputError
 
 INTERRUPTED = 130  # how Typer exits on Ctrl-C
@@ -21,21 +23,31 @@ _REMEDIES = {
     errno.ENOENT: "Check the path",
 }
 
-app = typer.Typer(
-    help="Render, check and test single-file submissions for GPU MODE's FP4 leaderboards.",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.command("list")(listing.list_boards)
-app.command()(init.init)
-app.command()(render.render)
-app.command()(diff.diff)
-app.command()(check.check)
-app.command()(test.test)
-app.command()(bench.bench)
-app.command()(record.record)
-app.command()(log.log)
+# A command's function, as `module:function` in this package.
+COMMANDS = {
+    "list": "listing:list_boards",
+    "init": "init:init",
+    "render": "render:render",
+    "diff": "diff:diff",
+    "check": "check:check",
+    "test": "test:test",
+    "bench": "bench:bench",
+    "record": "record:record",
+    "log": "log:log",
+}
+
+
+def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        help="Render, check and test single-file submissions for GPU MODE's FP4 leaderboards.",
+        callback=_global_options,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in names:
+        app.command(name)(pkgutil.resolve_name(f"{__name__}.{COMMANDS[name]}"))
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -46,7 +58,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _global_options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
@@ -60,7 +71,7 @@ def main() -> None:
     output.prepare()
     try:
         try:
-            app(prog_name="fp4sub")
+            build_app(COMMANDS.keys() & sys.argv[1:2] or COMMANDS)(prog_name="fp4sub")
         finally:
             sys.stdout.flush()
     except Fp4subError as error:

@@ -35,15 +35,16 @@ def render(
     else:
         targets = every_target(gpu)
     submissions = render_here(targets[:1] if stdout else targets, settings)
-    for submission in submissions:
-        insist_on_rules(submission)
+    histories = [history_of(submission.target, out) for submission in submissions]
+    for submission, history in zip(submissions, histories, strict=True):
+        if not history.is_published(submission.text.encode()):
+            insist_on_rules(submission)
 
     note = output.printable(" ".join(settings or []))
-    for submission in submissions:
+    for submission, history in zip(submissions, histories, strict=True):
         if stdout:
             output.print_bytes(submission.text.encode())
             continue
-        history = history_of(submission.target, out)
         version, new = history.publish(submission.text.encode(), note)
         output.notice(
             f"{submission.target}: version {version.number}{'' if new else ', as before'}"

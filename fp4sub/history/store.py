@@ -124,6 +124,13 @@ class History:
         same = [version for version in self.versions() if version.sha256 == wanted]
         return [result for version in reversed(same) for result in version.results]
 
+    def is_published(self, content: bytes) -> bool:
+        """Whether an earlier render left exactly this as the current submission."""
+        version = (
+            self.current.is_file() and self.current.read_bytes() == content and self.find(content)
+        )
+        return isinstance(version, Version) and version.origin == "render"
+
     def has_unkept_edit(self) -> bool:
         return self.current.is_file() and not self.find(self.current.read_bytes())
 
