@@ -8,13 +8,15 @@ from fp4sub.boards import Target
 from fp4sub.kernels import tiled
 from fp4sub.kernels.kernel import Limit, Value
 
+MATH_WARPS = 8
+
 
 class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
     block_k: int = 128
     step_m: int = 16
-    wide_stages: int = 4
-    math_warps: int = 8
-    widening_warps: int = 7
+    wide_stages: int = 2
+    widening_warps: int = 4
+    batch: int = 2
 
     name: ClassVar[str] = "wgmma"
     sources: ClassVar[tuple[str, ...]] = (
@@ -23,16 +25,16 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         "cuda/sm90/widen.cuh",
         "cuda/sm90/wgmma.cuh",
         "cuda/sm90/wgmma_sizes.cuh.j2",
-        "cuda/sm90/gemm.cuh",
+        *(f"cuda/sm90/{name}.cuh" for name in ("layout", "tokens", "math", "gemm")),
         *tiled.LAST_SOURCES,
     )
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
         "block_m": range(8, 257, 8),
         "block_n": (64, 128, 256),
         "step_m": range(8, 257, 8),
-        "wide_stages": range(2, 17),
-        "math_warps": (8, 16),
-        "widening_warps": (3, 7),
+        "wide_stages": range(2, 9),
+        "widening_warps": (4, 8),
+        "batch": (2, 4),
         **tiled.TiledGemm.choices,
     }
 
@@ -42,35 +44,43 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         return tuple(range(self.step_m, self.block_m + 1, self.step_m))
 
     @property
+    def warps(self) -> int:
+        return MATH_WARPS + self.widening_warps + 4
+
+    @property
+    def launch_registers(self) -> int:
+        return 65536 // (32 * self.warps) // 8 * 8
+
+    @property
     def math_registers(self) -> int:
         """What a math thread has, once the other warps have given up theirs."""
-        feeding = self.widening_warps + 1
-        warps = self.math_warps + feeding
-        at_launch = 65536 // (32 * warps) // 8 * 8
-        kept = 64 if feeding == 4 else 48
-        return (at_launch * warps - kept * feeding) // self.math_warps // 8 * 8
+        left = self.warps * self.launch_registers - 4 * 32 - self.widening_warps * 48
+        return left // MATH_WARPS // 8 * 8
 
     def shared_bytes(self, products: int) -> int:
         stage = self._codes_bytes(self.block_m) + self._scales_bytes(self.block_m, self.step_m)
         stage += products * self._codes_bytes(self.block_n)
         stage += products * self._scales_bytes(self.block_n, self.block_n)
-        patches = ceil(self.block_m * self.block_n / self.math_warps / 256)
+        patches = ceil(self.block_m * self.block_n / MATH_WARPS / 256)
         return tiled.round_up(
             self.stages * stage
-            + self.wide_stages * self.block_m * 128
-            + self._epilogue_bytes(self.math_warps, patches)
+            + self.wide_stages * self.block_m * 256
+            + self._epilogue_bytes(MATH_WARPS, patches)
             + 2 * (self.stages + self.wide_stages) * tiled.BARRIER_BYTES,
             16,
         )
 
     def broken_limits(self, target: Target) -> Iterator[Limit]:
-        rows = target.board.products * self.block_n // self.math_warps
+        rows = target.board.products * self.block_n // MATH_WARPS
         if rows not in (16, 32):
             yield Limit("block_n", f"each math warp would take {rows} rows of B, not 16 or 32")
         if self.block_m % self.step_m:
             yield Limit("step_m", f"it must divide block_m, which is {self.block_m}")
-        # For every 16 rows: the sums, two sets of widened weights, and the packed ones.
-        registers = rows // 16 * (self.block_m // 2 + 16 + 4) + 24
+        if self.block_m // 2 + 30 > self.launch_registers:
+            reason = f"ptxas wants one wgmma to fit the {self.launch_registers} registers at launch"
+            yield Limit("block_m", reason)
+        # The sums, two batches of widened weights, and packed weights and addresses.
+        registers = rows // 16 * self.block_m // 2 + 8 * self.batch + 24
         if registers > self.math_registers:
             reason = f"a math thread needs {registers} registers, and has {self.math_registers}"
             yield Limit("block_m", reason)

@@ -12,7 +12,6 @@ from fp4sub.harness.peers.variant import Variant
 from fp4sub.harness.problems.problem import Product, Quantised
 
 _SCALE_TYPES = {torch.float8_e4m3fn: "float8e4m3", torch.float8_e8m0fnu: "float8e8m0"}
-_GROUPED = json.dumps({"gemm_type": "grouped_contiguous"})
 
 
 def variants(products: list[Product], dtype: torch.dtype) -> list[Variant]:
@@ -37,21 +36,22 @@ def variants(products: list[Product], dtype: torch.dtype) -> list[Variant]:
 
 
 def _separately(pairs: list[Product], dtype: torch.dtype) -> Callable[[bool], list[Tensor]]:
-    layers = [(_layer(b, dtype), a.widen(dtype)) for a, b in pairs]
+    layers = [(_layer(b, len(a.codes), dtype), a.widen(dtype)) for a, b in pairs]
     return lambda overlap: [layer(inputs, use_pdl=overlap) for layer, inputs in layers]
 
 
 def _joined(pairs: list[Product], dtype: torch.dtype) -> Callable[[bool], list[Tensor]]:
-    layer, inputs = _layer(_gather(torch.cat, pairs), dtype), pairs[0].a.widen(dtype)
+    inputs = pairs[0].a.widen(dtype)
+    layer = _layer(_gather(torch.cat, pairs), len(inputs), dtype)
     return lambda overlap: list(layer(inputs, use_pdl=overlap).chunk(len(pairs), dim=1))
 
 
 def _grouped(pairs: list[Product], dtype: torch.dtype) -> Callable[[bool], list[Tensor]]:
-    layer = _layer(_gather(torch.stack, pairs), dtype)
     inputs = torch.cat([a.widen(dtype) for a, _ in pairs])
+    layer = _layer(_gather(torch.stack, pairs), len(inputs), dtype)
     rows = [len(a.codes) for a, _ in pairs]
     offsets = torch.tensor([0, *accumulate(rows)], device="cuda")
-    forward = partial(layer, inputs, expert_layout=offsets, compute_config=_GROUPED)
+    forward = partial(layer, inputs, expert_layout=offsets)
     return lambda overlap: list(torch.split(forward(use_pdl=overlap), rows))
 
 
@@ -60,8 +60,9 @@ def _gather(join: Callable[[list[Tensor]], Tensor], pairs: list[Product]) -> Qua
     return Quantised(join([b.codes for _, b in pairs]), scales)
 
 
-def _layer(weights: Quantised, dtype: torch.dtype) -> Callable[..., Tensor]:
+def _layer(weights: Quantised, m: int, dtype: torch.dtype) -> Callable[..., Tensor]:
     from humming.layer import HummingLayer
+    from humming.tune import get_heuristics_config
 
     codes, scales = weights
     *experts, n, packed_k = codes.shape
@@ -79,5 +80,11 @@ def _layer(weights: Quantised, dtype: torch.dtype) -> Callable[..., Tensor]:
     ).to("cuda")
     layer.load_from_tensors({"weight": codes.view(torch.int32), "weight_scale": scales})
     layer.transform()
-    forward: Callable[..., Tensor] = layer
-    return forward
+
+    # Left to itself, Humming builds its choice for every m, which takes minutes. This is the one.
+    kind = "grouped_contiguous" if experts else "dense"
+    choices = get_heuristics_config(layer.humming_config, gemm_type=kind)
+    tuning = next(choice for above, most, choice in choices if above < m <= most)
+    return partial(
+        layer, compute_config=json.dumps({"gemm_type": kind}), tuning_config=json.dumps(tuning)
+    )

@@ -36,6 +36,17 @@ DEVICE uint32_t mul_f16x2(uint32_t a, uint32_t b) {
   return product;
 }
 
+// Free of charge: half2 instructions can read either half of a register twice.
+DEVICE uint32_t broadcast_low(uint32_t halves) {
+  asm("{ .reg .b16 low, high; mov.b32 {low, high}, %0; mov.b32 %0, {low, low}; }" : "+r"(halves));
+  return halves;
+}
+
+DEVICE uint32_t broadcast_high(uint32_t halves) {
+  asm("{ .reg .b16 low, high; mov.b32 {low, high}, %0; mov.b32 %0, {high, high}; }" : "+r"(halves));
+  return halves;
+}
+
 // A row's four scales for 64 elements of k are one word. The blocked layout keeps those of 128
 // rows together in an atom, and the atoms of the same rows follow each other along k.
 constexpr int kAtomRows = 128;

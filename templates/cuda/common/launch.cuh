@@ -77,8 +77,9 @@ class Launcher {
   int available_ = 0;
 };
 
+// Static, or the loader would share one launcher among all the submissions in a process.
 template <class Row>
-const char* launch(const void* addresses, const Extent* extents, int groups, int device) {
+static const char* launch(const void* addresses, const Extent* extents, int groups, int device) {
   static thread_local Launcher<Kernel<Row>> launcher;
   return on_device(device, [&] {
     launcher.run(static_cast<const Addresses<Row::products>*>(addresses), extents, groups, device);

@@ -2,8 +2,11 @@
 // Patch i belongs to slice i % split_k: the others send it theirs through the cluster's shared
 // memory, and it adds them in a fixed order, so that every run gives the same bits.
 //
-//   sender -- delivered: the owner's one arrival, and the bytes it expects --> owner
-//   sender <-- collected: one arrival from each other slice ----------------- owner
+//   sender -- delivered: one arrival from each slice, and the bytes --> owner
+//   sender <-- collected: one arrival from each other slice ----------- owner
+//
+// Senders arrive even where they have nothing to send, or a slice that owns no patch of a small
+// tile could run two phases ahead.
 
 DEVICE void st_async(uint32_t address, const float* values, uint32_t barrier) {
   asm volatile(
@@ -21,13 +24,14 @@ struct Inbox {
   float4 partials[ceil_div(Patches, K::split_k)][kOthers][2][kWarpSize];
   Barrier delivered, collected;
 
-  DEVICE void init() { delivered.init(1), collected.init(kOthers); }
+  DEVICE void init() { delivered.init(K::split_k), collected.init(kOthers); }
 
   // Before the first `send` of the worker's tile number `turn`.
   DEVICE void open(int turn, int patches) {
     const int owned = ceil_div(patches - Place<K>::slice(), K::split_k);
     if (lane_index() == 0) delivered.arrive_expect_tx(owned * sizeof(partials[0]));
     collected.wait(~turn & 1);
+    tell_others(delivered);
   }
 
   DEVICE void send(int index, const Patch& patch) {
@@ -54,10 +58,13 @@ struct Inbox {
     return true;
   }
 
-  DEVICE void close() {
+  DEVICE void close() { tell_others(collected); }
+
+  DEVICE static void tell_others(Barrier& barrier) {
     __syncwarp();
     const int other = lane_index();
-    if (other < K::split_k && other != Place<K>::slice()) collected.arrive_in(rank(other));
+    if (other < K::split_k && other != Place<K>::slice()) barrier.arrive_in(rank(other));
+    __syncwarp();
   }
 
   DEVICE static int rank(int slice) { return slice * K::cta_group + Place<K>::half(); }

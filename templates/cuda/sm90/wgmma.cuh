@@ -28,19 +28,23 @@ DEVICE void pin(T (&values)[Size]) {
   for (T& value : values) pin(value);
 }
 
-// Rows of 128 bytes in the 128-byte swizzle. Addresses and strides are in units of 16 bytes.
-DEVICE uint64_t wgmma_descriptor(uint32_t address) {
+// Rows of 128 bytes in the 128-byte swizzle. `start` and the stride are in units of 16 bytes.
+DEVICE uint64_t wgmma_descriptor(uint32_t start) {
   constexpr uint64_t kEightRowStride = uint64_t{1024 / 16} << 32;
   constexpr uint64_t kSwizzle128 = uint64_t{1} << 62;
-  return kSwizzle128 | kEightRowStride | (address & 0x3FFFF) / 16;
+  return kSwizzle128 | kEightRowStride | start;
 }
 
 // d += a b, for 64 rows of a in registers, N rows of b in shared memory, and 16 elements of k.
-// N is part of the instruction's name, so there is an overload for each size of d in use.
+// N is part of the instruction's name, so each one in use is spelled out.
+template <int N>
+DEVICE void wgmma(float* d, uint4 a, uint64_t b);
+
 #define D4(i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3])
 #define D16(i) D4(i), D4(i + 4), D4(i + 8), D4(i + 12)
 #define WGMMA(n, operands, ...)                                                     \
-  DEVICE void wgmma(float (&d)[n / 2], uint4 a, uint64_t b) {                       \
+  template <>                                                                       \
+  DEVICE void wgmma<n>(float* d, uint4 a, uint64_t b) {                             \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 " operands \
                  ", 1, 1, 1, 0;"                                                    \
                  : __VA_ARGS__                                                      \

@@ -23,58 +23,50 @@ DEVICE void widen(uint32_t codes, uint32_t scale, uint32_t (&halves)[4]) {
   halves[3] = mul_f16x2(odd << 8 & kCodeBits, scale);
 }
 
-// A chunk is 64 elements of k: one atom of scales, or one 128-byte row of widened tokens.
-constexpr int kChunkK = kAtomK;
+// A chunk is 128 elements of k, and an octet is eight rows of one. Four threads share each row.
+// Each takes two whole blocks, so that it converts a scale once for 16 codes.
+constexpr int kChunkK = 128;
 
-// Eight rows of a chunk, spread over a warp: thread t has word t % 4 of each half of row t / 4.
 struct Octet {
-  uint32_t codes[2];
-  uint32_t scales;  // all four as loaded; after `widen_scales`, a half2 of the thread's two
+  static constexpr int kWords = 4;
+
+  uint32_t codes[kWords];
+  uint32_t scales;
 
   DEVICE void load(uint32_t codes_address, uint32_t scales_address) {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
-                 : "=r"(codes[0]), "=r"(codes[1])
+    asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(codes[0]), "=r"(codes[1]), "=r"(codes[2]), "=r"(codes[3])
                  : "r"(codes_address)
                  : "memory");
-    asm volatile("ld.shared.b32 %0, [%1];" : "=r"(scales) : "r"(scales_address) : "memory");
+    asm volatile("ld.shared.u16 %0, [%1];" : "=r"(scales) : "r"(scales_address) : "memory");
   }
 
-  DEVICE void widen_scales() {
+  DEVICE void widen_word(int word, uint32_t (&halves)[4]) const {
     constexpr uint32_t kTimes128 = 0x58005800;
-    const uint32_t own_bytes = lane_index() % 4 < 2 ? 0x20 : 0x31;
-    scales = mul_f16x2(cvt_f16x2_e4m3x2(__byte_perm(scales, 0, own_bytes)), kTimes128);
-  }
-
-  DEVICE void widen_half(int half, uint32_t (&halves)[4]) const {
-    uint32_t scale;
-    if (half == 0) {
-      asm("{ .reg .b16 l, h; mov.b32 {l, h}, %1; mov.b32 %0, {l, l}; }"
-          : "=r"(scale)
-          : "r"(scales));
-    } else {
-      asm("{ .reg .b16 l, h; mov.b32 {l, h}, %1; mov.b32 %0, {h, h}; }"
-          : "=r"(scale)
-          : "r"(scales));
-    }
-    widen(codes[half], scale, halves);
+    const uint32_t both = mul_f16x2(cvt_f16x2_e4m3x2(scales), kTimes128);
+    widen(codes[word], word < 2 ? broadcast_low(both) : broadcast_high(both), halves);
   }
 };
 
-// Where TMA's swizzle puts the 16-byte unit `unit` of `row`.
+// Where the swizzle of rows this long puts the 16-byte unit `unit` of `row`.
 template <int RowBytes>
 DEVICE uint32_t swizzled(uint32_t row, uint32_t unit) {
   const uint32_t offset = row * RowBytes + unit * 16;
   return offset ^ (offset >> 3 & (RowBytes - 16));
 }
 
-// This thread's offsets for `Octet::load`, given the octet's first row and the first chunk. Later
-// chunks are at `codes ^ 32 chunk` and `scales + 512 chunk`.
+// This thread's part of an octet, as offsets into a stage. Where a stage has two chunks, they
+// alternate in 16-byte units, and the second is at `codes ^ 16` and `scales + 2`.
 template <class Side>
-DEVICE uint32_t octet_codes(int row) {
-  return swizzled<Side::kRowBytes>(row + lane_index() % 8, lane_index() / 8 % 2);
-}
+struct OctetPlace {
+  DEVICE static uint32_t unit() { return lane_index() % 4 * (Side::kRowBytes / 64); }
 
-template <class Side>
-DEVICE uint32_t octet_scales(uint32_t row) {
-  return row / kAtomRows * Side::kBlockBytes + offset_in_atom(row) + lane_index() / 4 * 16;
-}
+  DEVICE static uint32_t codes(int row) {
+    return swizzled<Side::kRowBytes>(row + lane_index() / 4, unit());
+  }
+
+  DEVICE static uint32_t scales(uint32_t row) {
+    return row / kAtomRows * Side::kBlockBytes + offset_in_atom(row) +
+           offset_in_atom(lane_index() / 4) + unit() / 2 * kAtomBytes + unit() % 2 * 2;
+  }
+};

@@ -1,0 +1,58 @@
+// NVFP4 GEMM on Hopper: sizes, registers and shared memory.
+//
+// The operands are swapped: weights are wgmma's register operand, widened by the warps that
+// multiply them, and tokens its shared one, so that N can follow each tile's tokens.
+//
+// A running wgmma leaves other instructions only one issue cycle in four. So widening is never
+// quite hidden, and every instruction in the loops counts.
+
+template <class Row>
+struct Kernel : Row {
+  static constexpr bool swap = true;
+  static constexpr int cta_group = 1;
+  static constexpr int kScaleStages = Row::stages;
+  static constexpr int kStepM = Row::step_m;
+  static constexpr int kTokenPadding = Row::step_m;
+
+  // Measured: widening a tile's weights takes as long as this many more tokens would.
+  static constexpr int kTileCost = Row::products * Row::block_n == 256 ? 100 : 66;
+  static constexpr int kLeastCost = 0;
+
+  static constexpr int kChunks = Row::block_k / kChunkK;
+
+  // Registers are dealt by warpgroup, so the loader has one to itself.
+  static constexpr int kMathWarps = 8;
+  static constexpr int kLoaderWarp = kMathWarps + Row::widening_warps;
+  static constexpr int kWarps = kLoaderWarp + 4;
+  static constexpr int kThreads = kWarps * kWarpSize;
+  static constexpr int kLaunchRegisters = 65536 / kThreads / 8 * 8;
+  static constexpr int kLoaderRegisters = 32;
+  static constexpr int kWideningRegisters = 48;
+  static constexpr int kMathRegisters = (kWarps * kLaunchRegisters - 4 * kLoaderRegisters -
+                                         Row::widening_warps * kWideningRegisters) /
+                                        kMathWarps / 8 * 8;
+
+  // A slab is a math warp's 16 rows of one wgmma: two octets of weights. With two products, the
+  // first octet is the gate's, and the second holds the same rows of the other matrix.
+  static constexpr int kSlabs = Row::products * Row::block_n / 16 / kMathWarps;
+  static constexpr int kWide = 2 * kSlabs / Row::products;  // a warp's octets of C
+  static constexpr int kPatches = ceil_div(Row::block_m * kWide, 32);
+};
+
+//   widening warps -- widened: one arrival from each --> math warps
+//   widening warps <-- multiplied: one from each ------- math warps
+//
+// Only the math warps mark a packed stage as consumed: having waited for its tokens to be
+// widened, they speak for the widening warps too.
+template <class K>
+struct Shared {
+  static constexpr int kPanelBytes = K::block_m * 128;  // 64 elements of k in fp16
+
+  uint8_t chunks[K::wide_stages][2][kPanelBytes];
+  Buffers<K> buffers;
+  Staging staging[K::kMathWarps];
+  Inbox<K, K::kPatches> inboxes[K::kMathWarps];
+  Pipeline<K> pipeline;
+  Barrier widened[K::wide_stages];
+  Barrier multiplied[K::wide_stages];
+};
