@@ -1,0 +1,73 @@
+"""The MXFP4 GEMM in `templates/hip`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import ceil
+from typing import ClassVar
+
+from fp4sub.boards import Target
+from fp4sub.kernels.kernel import Limit, Value
+from fp4sub.kernels.mxfp4 import Mxfp4Gemm
+
+MAX_WAVES = 16
+MAX_LDS_BYTES = 160 * 1024
+SIMDS = 4
+SIMD_REGISTERS = 512  # for each lane, shared by the SIMD's waves
+
+_QUANTISED_ROW_BYTES = 176
+_WORKING_REGISTERS = 40  # addresses, the quantiser's values, and an operand read from LDS
+
+
+class HipGemm(Mxfp4Gemm, frozen=True, kw_only=True):
+    block_m: int = 16
+    block_n: int = 64
+    waves_n: int = 1
+    split_k: int = 4
+    stages: int = 2
+
+    name: ClassVar[str] = "hip"
+    launcher: ClassVar[str] = "hip/launcher.py.j2"
+    sources: ClassVar[tuple[str, ...]] = tuple(
+        f"hip/{name}.h" for name in ("gfx950", "quantise", "gemm", "launch")
+    )
+    choices: ClassVar[Mapping[str, Sequence[Value]]] = {
+        "block_m": (2, 4, 8, 16, 32, 48, 64, 96, 128),
+        "block_n": range(16, 257, 16),
+        "waves_n": range(1, 9),
+        "split_k": range(1, MAX_WAVES + 1),
+        "stages": range(1, 9),
+        **Mxfp4Gemm.choices,
+    }
+
+    @property
+    def waves(self) -> int:
+        return self.waves_n * self.split_k
+
+    @property
+    def lds_bytes(self) -> int:
+        """`sizeof(Shared<K>)`."""
+        sum_rows = self.block_m * self.split_k if self.split_k > 1 else 1
+        quantised = 2 * self.split_k * self.block_m * _QUANTISED_ROW_BYTES
+        return quantised + sum_rows * (self.block_n + 4) * 4
+
+    @property
+    def registers(self) -> int:
+        """An estimate for one lane: the steps in flight, and the sums."""
+        tiles_m, tiles_n = ceil(self.block_m / 16), self.block_n // self.waves_n // 16
+        step = 2 * self.block_m // self.waves_n + 9 * tiles_n
+        return self.stages * step + 4 * tiles_m * tiles_n + _WORKING_REGISTERS
+
+    def broken_limits(self, target: Target) -> Iterator[Limit]:
+        if self.waves > MAX_WAVES:
+            reason = f"with waves_n it makes {self.waves} waves, and a workgroup has {MAX_WAVES}"
+            yield Limit("split_k", reason)
+        if self.block_n % (16 * self.waves_n):
+            yield Limit("block_n", f"each of its {self.waves_n} waves takes a multiple of 16 rows")
+        if self.block_m % (2 * self.waves_n):
+            yield Limit("block_m", f"each of {self.waves_n} waves quantises whole pairs of rows")
+        if self.lds_bytes > MAX_LDS_BYTES:
+            reason = f"it needs {self.lds_bytes:,} bytes of LDS, and a CU has {MAX_LDS_BYTES:,}"
+            yield Limit("split_k", reason)
+        available = SIMD_REGISTERS // ceil(self.waves / SIMDS) // 8 * 8
+        if self.registers > available:
+            reason = f"a lane needs about {self.registers} registers, and has {available}"
+            yield Limit("stages", reason)
