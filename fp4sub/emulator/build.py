@@ -88,7 +88,7 @@ def extension(job: Extension) -> Path:
         (folder / PTX_FILE).write_text(ptx.read_text() if ptx else "")
         shutil.rmtree(folder / "kept")
 
-        objects = *commands, *runtime().glob("host-*.o"), library
+        objects: Command = [*commands, *runtime().glob("host-*.o"), library]
         link = *_CXX, "-shared", "-Wl,-Bsymbolic", "-o", LIBRARY_FILE
         _run([*link, *objects, *job.link_flags], folder, SubmissionError)
         for name in commands:

@@ -15,7 +15,7 @@ _COMMENT = re.compile(r'//[^\n]*|/\*.*?\*/|("[^"\n]*")', re.DOTALL)
 _HEADER = re.compile(r"\.(entry|func)\s*(?:\(([^)]*)\))?\s*([\w$]+)\s*(?:\(([^)]*)\))?([^{;]*)\{")
 _STATEMENT = re.compile(r"\s*(?:([{}])|\.loc\s([^\n]*)|([\w$%]+)\s*:(?!:)|([^;]*);)")
 _INSTRUCTION = re.compile(r"(?:@\s*(!?\s*[\w$%]+)\s+)?([\w.:]+)\s*(.*)", re.DOTALL)
-_OPERAND = re.compile(r"\s*(\[[^\]]*\]|\{[^}]*\}|\([\w$%,\s]*\)(?=\s*(?:,|$))|[^,]+)")
+_OPERAND = re.compile(r"\s*(\[[^\]]*\]|\{[^}]*\}|\([\w$%#,\s]*\)(?=\s*(?:,|$))|[^,]+)")
 _VARIABLE = re.compile(
     r"(\.extern\s+)?\.(global|const|shared|local|param)\s+((?:\.[\w:()]+\s*(?:\d+\s+)?)+)"
     r"([\w$%]+)((?:\[\d*\])*)(?:\s*=\s*([^;]*))?"

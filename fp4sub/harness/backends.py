@@ -23,7 +23,10 @@ from fp4sub.toolchain import cache_dir, cuda_home, local_gpu
 CustomKernel = Callable[[Any], Any]
 
 # What stands in for a GPU that this machine lacks, by the GPU's name.
-_EMULATORS = {"B200": "fp4sub.harness.emulated:EmulatedB200"}
+_EMULATORS = {
+    "B200": "fp4sub.harness.emulated:EmulatedB200",
+    "MI355X": "fp4sub.harness.emulated_mi355x:EmulatedMI355X",
+}
 
 
 class Call(NamedTuple):
