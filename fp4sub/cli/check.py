@@ -85,17 +85,16 @@ def check(
 def _check_renders(submissions: list["Submission"], compiles: bool) -> Iterator[Checked]:
     """Runners of one architecture take turns, so that the second finds the first one's build."""
     from concurrent.futures import ThreadPoolExecutor
-    from itertools import groupby
 
+    from fp4sub.checks.gate import by_architecture
     from fp4sub.checks.report import check_render
 
     def check_each(group: list["Submission"]) -> list[Checked]:
         return [Checked(None, each.target, check_render(each, compiles)) for each in group]
 
-    groups = groupby(submissions, lambda each: (each.target.board, each.target.gpu))
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
-        for checked in pool.map(check_each, (list(group) for _, group in groups)):
+        for checked in pool.map(check_each, by_architecture(submissions)):
             yield from checked
     finally:
         pool.shutdown(cancel_futures=True)

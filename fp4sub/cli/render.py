@@ -1,15 +1,12 @@
 """`fp4sub render`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from fp4sub.boards import find_board, find_targets
 from fp4sub.cli import options, output
-from fp4sub.errors import InputError, SubmissionError
-
-if TYPE_CHECKING:
-    from fp4sub.render import Submission
+from fp4sub.errors import InputError
 
 
 def render(
@@ -24,6 +21,7 @@ def render(
 
     Example: fp4sub render grouped-gemm --gpu H100 --set stages=4
     """
+    from fp4sub.checks.gate import insist_on_rules
     from fp4sub.cli.subject import every_target, history_of, render_here
 
     if everything == bool(board):
@@ -36,12 +34,11 @@ def render(
         targets = every_target(gpu)
     submissions = render_here(targets[:1] if stdout else targets, settings)
     histories = [history_of(submission.target, out) for submission in submissions]
-    for submission, history in zip(submissions, histories, strict=True):
-        if not history.is_published(submission.text.encode()):
-            insist_on_rules(submission)
+    pairs = list(zip(submissions, histories, strict=True))
+    insist_on_rules([each for each, kept in pairs if not kept.is_published(each.text.encode())])
 
     note = output.printable(" ".join(settings or []))
-    for submission, history in zip(submissions, histories, strict=True):
+    for submission, history in pairs:
         if stdout:
             output.print_bytes(submission.text.encode())
             continue
@@ -50,16 +47,3 @@ def render(
             f"{submission.target}: version {version.number}{'' if new else ', as before'}"
         )
         print(history.current)
-
-
-def insist_on_rules(submission: "Submission") -> None:
-    """Raise unless the server would take the file."""
-    from fp4sub.checks.rules import check_rules
-
-    steps = check_rules(submission.text.encode(), submission.target)
-    if errors := [finding for step in steps for finding in step.findings if finding.is_error]:
-        from fp4sub.checks.origins import with_origins
-
-        lines = [f"  {f.describe('submission.py')}" for f in with_origins(errors, submission)]
-        cause = f"the server would refuse {submission.target}, so nothing was written."
-        raise SubmissionError("\n".join([cause, *lines]))
