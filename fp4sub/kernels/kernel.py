@@ -1,11 +1,11 @@
 """What every kernel has: parameters, the values they may take, and limits on their combination."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from msgspec import Struct, structs
 
-from fp4sub.boards import Target
+from fp4sub.boards import Shape, Target
 
 Value = bool | int | str
 
@@ -15,6 +15,13 @@ class Limit(NamedTuple):
 
     key: str
     reason: str
+
+
+class Space(NamedTuple):
+    """For each key, the values that the tuner should try on one shape."""
+
+    tiling: Mapping[str, Sequence[Value]]  # first, in every combination
+    details: Mapping[str, Sequence[Value]]  # then one key at a time, in the order listed
 
 
 class Kernel(Struct, frozen=True, kw_only=True):
@@ -49,6 +56,29 @@ class Kernel(Struct, frozen=True, kw_only=True):
                 if partial_fit is None and key == limit.key and left.key != key:
                     partial_fit = key, value
         return partial_fit
+
+    def space(self, target: Target, shape: Shape) -> Space:
+        """What is worth trying around this configuration. By default, each key's next values."""
+        keys = self.choices.items()
+        return Space({}, {key: _nearest_first(to, getattr(self, key))[:3] for key, to in keys})
+
+    def estimate(self, target: Target, shape: Shape) -> float:
+        """A rough cost in any unit. The tuner tries the cheapest tilings early."""
+        return 0
+
+    def adjusted(self, changes: Mapping[str, Value], target: Target) -> Self | None:
+        """With `changes`, and any other key that a limit then blames moved to its nearest fit."""
+        config, fixed = structs.replace(self, **changes), set(changes)
+        while limit := config.first_broken_limit(target):
+            if limit.key in fixed:
+                return None
+            fixed.add(limit.key)
+            for value in _nearest_first(self.choices[limit.key], getattr(config, limit.key)):
+                moved = structs.replace(config, **{limit.key: value})
+                if (left := moved.first_broken_limit(target)) is None or left.key != limit.key:
+                    config = moved
+                    break
+        return config
 
 
 def spell(value: object) -> str:
