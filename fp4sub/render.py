@@ -64,7 +64,9 @@ def render_table(target: Target, table: Table, sources: Sources) -> str:
         "board": target.board,
         "table": table,
         "summary": summarise(table),
-        "parts": list(dict.fromkeys(name for config in table.configs for name in config.sources)),
+        "parts": lambda configs: [
+            name for name in configs[0].sources if any(c.needs(name, target) for c in configs)
+        ],
         "verbatim": lambda name: load(name)[0].strip(),
     }
     try:

@@ -7,7 +7,7 @@ BOARD = Board(
     name="gemv",
     summary="c = A b for each batch, from NVFP4 to fp16",
     leaderboards={"NVIDIA": "nvfp4_gemv"},
-    kernels={},
+    kernels={"B200": ("gemv",), "H100": ("gemv",)},
     deadline=date(2025, 11, 29),
     tolerance=1e-3,
     calls_per_sample=1,

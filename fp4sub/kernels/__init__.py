@@ -1,5 +1,6 @@
 """Each kernel's parameters, limits and derived sizes."""
 
+from fp4sub.kernels.gemv import Gemv
 from fp4sub.kernels.hip_gemm import HipGemm
 from fp4sub.kernels.kernel import Kernel
 from fp4sub.kernels.tcgen05 import Tcgen05
@@ -9,5 +10,5 @@ from fp4sub.kernels.wgmma import Wgmma
 __all__ = ["KERNELS", "Kernel"]
 
 KERNELS: dict[str, type[Kernel]] = {
-    kernel.name: kernel for kernel in (Tcgen05, Wgmma, TritonGemm, HipGemm)
+    kernel.name: kernel for kernel in (Tcgen05, Wgmma, Gemv, TritonGemm, HipGemm)
 }

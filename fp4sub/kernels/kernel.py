@@ -35,6 +35,10 @@ class Kernel(Struct, frozen=True, kw_only=True):
     def settings(self) -> dict[str, Any]:
         return structs.asdict(self)
 
+    def needs(self, source: str, target: Target) -> bool:
+        """Whether this configuration uses that one of `sources`."""
+        return True
+
     def broken_limits(self, target: Target) -> Iterator[Limit]:
         """The limits that legal values break together."""
         return iter(())

@@ -22,10 +22,12 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
     sources: ClassVar[tuple[str, ...]] = (
         *tiled.FIRST_SOURCES,
         *tiled.EPILOGUE_SOURCES,
-        "cuda/sm90/widen.cuh",
         "cuda/sm90/wgmma.cuh",
         "cuda/sm90/wgmma_sizes.cuh.j2",
-        *(f"cuda/sm90/{name}.cuh" for name in ("layout", "tokens", "math", "gemm")),
+        *(
+            f"cuda/sm90/{name}.cuh"
+            for name in ("unpack", "widen", "layout", "tokens", "math", "gemm")
+        ),
         *tiled.LAST_SOURCES,
     )
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {

@@ -1,4 +1,4 @@
-// Where a thread is, and the few instructions that every NVFP4 kernel needs.
+// Where a thread is, and the few instructions that every kernel needs.
 
 #define DEVICE __device__ __forceinline__
 
@@ -36,21 +36,15 @@ DEVICE uint32_t mul_f16x2(uint32_t a, uint32_t b) {
   return product;
 }
 
+DEVICE uint16_t half_of(uint32_t halves, int index) {
+  uint16_t both[2];
+  asm("mov.b32 {%0, %1}, %2;" : "=h"(both[0]), "=h"(both[1]) : "r"(halves));
+  return both[index];
+}
+
 // Free of charge: half2 instructions can read either half of a register twice.
-DEVICE uint32_t broadcast_low(uint32_t halves) {
-  asm("{ .reg .b16 low, high; mov.b32 {low, high}, %0; mov.b32 %0, {low, low}; }" : "+r"(halves));
+DEVICE uint32_t twice(uint16_t half) {
+  uint32_t halves;
+  asm("mov.b32 %0, {%1, %1};" : "=r"(halves) : "h"(half));
   return halves;
 }
-
-DEVICE uint32_t broadcast_high(uint32_t halves) {
-  asm("{ .reg .b16 low, high; mov.b32 {low, high}, %0; mov.b32 %0, {high, high}; }" : "+r"(halves));
-  return halves;
-}
-
-// A row's four scales for 64 elements of k are one word. The blocked layout keeps those of 128
-// rows together in an atom, and the atoms of the same rows follow each other along k.
-constexpr int kAtomRows = 128;
-constexpr int kAtomK = 64;
-constexpr int kAtomBytes = 512;
-
-DEVICE int offset_in_atom(uint32_t row) { return row % 32 * 16 + row % kAtomRows / 32 * 4; }

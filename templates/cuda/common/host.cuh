@@ -1,14 +1,28 @@
-// Host code throws a message, and a launcher hands it to Python.
+// What Python passes to a launcher. Host code throws a message, and the launcher hands it back.
 
 #include <cuda_runtime.h>
+
+struct Extent {
+  int m, n, k;
+};
+
+// One group's addresses, in the order in which Python packs them.
+template <int Products>
+struct Addresses {
+  const void *a, *b[Products];
+  uint16_t* c;
+  const void *sfa, *sfb[Products];
+};
 
 inline void check(cudaError_t status) {
   if (status != cudaSuccess) throw cudaGetErrorString(status);
 }
 
-template <class T>
+template <int Bytes = 16, class T>
 T* aligned(T* address) {
-  if (reinterpret_cast<uintptr_t>(address) % 16) throw "tensors must be aligned to 16 bytes";
+  if (reinterpret_cast<uintptr_t>(address) % Bytes)
+    throw Bytes == 32 ? "a and b must be aligned to 32 bytes"
+                      : "tensors must be aligned to 16 bytes";
   return address;
 }
 

@@ -2,14 +2,6 @@
 
 #include <cstring>
 
-// One group's addresses, in the order in which Python packs them.
-template <int Products>
-struct Addresses {
-  const void *a, *b[Products];
-  uint16_t* c;
-  const void *sfa, *sfb[Products];
-};
-
 template <class K>
 class Launcher {
   static_assert(sizeof(Arguments<K>) <= 32764, "max_groups is past the limit on arguments");

@@ -1,5 +1,13 @@
 // The ring through which packed operands reach shared memory, and the thread that fills it.
 
+// A row's four scales for 64 elements of k are one word. The blocked layout keeps those of 128
+// rows together in an atom, and the atoms of the same rows follow each other along k.
+constexpr int kAtomRows = 128;
+constexpr int kAtomK = 64;
+constexpr int kAtomBytes = 512;
+
+DEVICE int offset_in_atom(uint32_t row) { return row % 32 * 16 + row % kAtomRows / 32 * 4; }
+
 // A CTA's part in its cluster: split_k slices of k, each worked on by cta_group CTAs.
 template <class K>
 struct Place {

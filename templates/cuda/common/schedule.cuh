@@ -12,10 +12,6 @@
 
 constexpr int kMaxWorkers = 148;
 
-struct Extent {
-  int m, n, k;
-};
-
 struct Cut {
   int group, strip, token;
 };

@@ -1,27 +1,8 @@
-// Hopper has no FP4 tensor cores, so codes and scales become fp16 in registers, without rounding.
+// Codes times their scales become fp16 in registers, without rounding.
 
 // Widened values are 2^-7 of the true ones: the largest, 6 x 448, still fits, and so does the
 // last bit of the smallest. The epilogue multiplies each product by this.
 constexpr float kUndoWidening = 1 << 14;
-
-// Eight codes become four half2, in the order (2 6) (0 4) (3 7) (1 5). Both operands are shuffled
-// alike, so the order does not matter to their product.
-//
-// With its sign in bit 15 and its other bits in 11 to 9, a code is an fp16 of 2^-14 its value.
-DEVICE void widen(uint32_t codes, uint32_t scale, uint32_t (&halves)[4]) {
-  constexpr uint32_t kCodeBits = 0x8E008E00;
-  // Takes the top bit of each byte from `signs`, and the other seven from `magnitudes`.
-  const auto merge = [](uint32_t signs, uint32_t magnitudes) {
-    uint32_t bytes;
-    asm("lop3.b32 %0, %1, %2, 0x80808080, 0xE4;" : "=r"(bytes) : "r"(signs), "r"(magnitudes));
-    return bytes;
-  };
-  const uint32_t even = merge(codes << 4, codes << 1), odd = merge(codes, codes >> 3);
-  halves[0] = mul_f16x2(even & kCodeBits, scale);
-  halves[1] = mul_f16x2(even << 8 & kCodeBits, scale);
-  halves[2] = mul_f16x2(odd & kCodeBits, scale);
-  halves[3] = mul_f16x2(odd << 8 & kCodeBits, scale);
-}
 
 // A chunk is 128 elements of k, and an octet is eight rows of one. Four threads share each row.
 // Each takes two whole blocks, so that it converts a scale once for 16 codes.
@@ -44,7 +25,9 @@ struct Octet {
   DEVICE void widen_word(int word, uint32_t (&halves)[4]) const {
     constexpr uint32_t kTimes128 = 0x58005800;
     const uint32_t both = mul_f16x2(cvt_f16x2_e4m3x2(scales), kTimes128);
-    widen(codes[word], word < 2 ? broadcast_low(both) : broadcast_high(both), halves);
+    const uint32_t scale = twice(half_of(both, word / 2));
+    unpack(codes[word], halves);
+    for (uint32_t& pair : halves) pair = mul_f16x2(pair, scale);
   }
 };
 

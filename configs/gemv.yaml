@@ -1,0 +1,25 @@
+version: 1
+
+B200: # serves the runner NVIDIA
+  defaults: {kernel: gemv, load_bytes: 16, stages: 1, cache_a: evict_first}
+  shapes: # first match wins
+    - when: {k: {min: 16384}}
+      note: the record's for 7168×16384×1
+      block_m: 1
+      warps: 8
+      split_k: 8
+      load_bytes: 32
+    - when: {k: 7168}
+      note: the record's for 4096×7168×8
+      block_m: 2
+      warps: 7
+      split_k: 7
+    - note: the record's for 7168×2048×4
+      block_m: 8
+      warps: 4
+      split_k: 1
+
+H100:
+  defaults: {kernel: gemv, block_m: 8, warps: 4, split_k: 2, stages: 1}
+  shapes:
+    - {}

@@ -1,0 +1,69 @@
+"""The GEMV in `templates/cuda/gemv`, for Blackwell and Hopper."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
+
+from fp4sub.boards import Shape, Target
+from fp4sub.boards.gpus import B200
+from fp4sub.kernels.kernel import Kernel, Limit, Space, Value
+from fp4sub.kernels.tiled import CACHE_HINTS, round_up
+
+WARP_SIZE = 32
+SM_REGISTERS = 65_536
+MAX_REGISTERS = 255
+_WORKING_REGISTERS = 24
+
+
+class Gemv(Kernel, frozen=True, kw_only=True):
+    block_m: int = 8
+    warps: int = 4
+    split_k: int = 1
+    load_bytes: int = 16
+    stages: int = 1
+    cache_a: str = "evict_first"
+
+    name: ClassVar[str] = "gemv"
+    sources: ClassVar[tuple[str, ...]] = (
+        *(f"cuda/common/{name}.cuh" for name in ("arithmetic", "device", "host")),
+        *(f"cuda/{folder}/unpack.cuh" for folder in ("sm100", "sm90")),
+        *(f"cuda/gemv/{name}.cuh" for name in ("piece", "dot", "gemv")),
+    )
+    choices: ClassVar[Mapping[str, Sequence[Value]]] = {
+        "block_m": range(1, 257),
+        "warps": range(1, 33),
+        "split_k": range(1, 33),
+        "load_bytes": (16, 32),
+        "stages": range(1, 9),
+        "cache_a": CACHE_HINTS,
+    }
+
+    @property
+    def rows(self) -> int:
+        """Of one team of warps."""
+        return self.block_m * self.split_k // self.warps
+
+    def needs(self, source: str, target: Target) -> bool:
+        return source != ("cuda/sm90/unpack.cuh" if target.gpu == B200 else "cuda/sm100/unpack.cuh")
+
+    def broken_limits(self, target: Target) -> Iterator[Limit]:
+        if self.load_bytes == 32 and target.gpu != B200:
+            yield Limit("load_bytes", f"the {target.gpu.name} loads at most 16 bytes at a time")
+        if self.warps % self.split_k:
+            yield Limit("split_k", f"it must divide warps, which is {self.warps}")
+        if self.block_m * self.split_k % self.warps:
+            yield Limit("block_m", f"{self.warps // self.split_k} teams share its rows evenly")
+        if self.rows > WARP_SIZE:
+            yield Limit("block_m", f"a team has {self.rows} rows, and may have one for each lane")
+        # The pieces in flight, and each row's sum and two addresses.
+        registers = self.stages * (self.rows + 1) * self.load_bytes * 5 // 16 + 5 * self.rows
+        registers += _WORKING_REGISTERS
+        available = min(MAX_REGISTERS, SM_REGISTERS // (WARP_SIZE * round_up(self.warps, 4)))
+        if registers > available:
+            reason = f"a thread needs about {registers} registers, and has {available}"
+            yield Limit("stages" if self.stages > 1 else "block_m", reason)
+
+    def space(self, target: Target, shape: Shape) -> Space:
+        return Space(
+            tiling={"block_m": (4, 8, 16), "warps": (2, 4, 8), "split_k": (1, 2, 4, 8)},
+            details={"stages": (1, 2, 4), "load_bytes": (16, 32), "cache_a": CACHE_HINTS[:2]},
+        )
