@@ -3,7 +3,7 @@
 import builtins
 import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -36,19 +36,14 @@ _LIBRARY_CALLS = {
 _PROPERTIES = types.SimpleNamespace(
     name="NVIDIA B200", major=10, minor=0, multi_processor_count=B200.multiprocessors
 )
-_CUDA_ANSWERS = {
-    "is_available": True,
-    "device_count": 1,
-    "current_device": 0,
-    "get_device_name": _PROPERTIES.name,
-    "get_device_capability": (_PROPERTIES.major, _PROPERTIES.minor),
-    "get_device_properties": _PROPERTIES,
-    "device": nullcontext(),
-    **dict.fromkeys(("init", "set_device", "synchronize", "empty_cache")),
-}
+
+Replacement = tuple[object, str, object]  # an owner, its attribute, and the new value
 
 
 class _CpuAsCuda(TorchFunctionMode):
+    def __init__(self, on_call: Callable[[str], None]) -> None:
+        self.on_call = on_call
+
     def __torch_function__(
         self,
         function: Callable[..., Any],
@@ -57,8 +52,7 @@ class _CpuAsCuda(TorchFunctionMode):
         keywords: Mapping[str, Any] | None = None,
     ) -> Any:
         name = getattr(function, "__name__", "").partition(".")[0]
-        if name in _LIBRARY_CALLS:
-            _refuse(f"the library call torch.{name}")
+        self.on_call(name)
         if name in ("cuda", "pin_memory"):
             return arguments[0]
         keywords = {key: value for key, value in (keywords or {}).items() if key != "pin_memory"}
@@ -81,8 +75,41 @@ def _answer(value: object, *_: object, **__: object) -> object:
     return value
 
 
+def _refuse_library_call(name: str) -> None:
+    if name in _LIBRARY_CALLS:
+        _refuse(f"the library call torch.{name}")
+
+
 @contextmanager
-def surroundings(submission: Path) -> Iterator[None]:
+def as_gpu(
+    properties: types.SimpleNamespace,
+    replacements: Sequence[Replacement],
+    on_call: Callable[[str], None] = lambda name: None,
+) -> Iterator[None]:
+    """Make the CPU pass for torch's only GPU. `on_call` hears of each torch function by name."""
+    answers = {
+        "is_available": True,
+        "device_count": 1,
+        "current_device": 0,
+        "get_device_name": properties.name,
+        "get_device_capability": (properties.major, properties.minor),
+        "get_device_properties": properties,
+        "device": nullcontext(),
+        **dict.fromkeys(("init", "set_device", "synchronize", "empty_cache")),
+    }
+    with ExitStack() as stack:
+        for owner, name, value in (
+            *replacements,
+            (torch.Tensor, "is_cuda", True),
+            (torch.Tensor, "get_device", lambda tensor: 0),
+            *((torch.cuda, name, partial(_answer, value)) for name, value in answers.items()),
+        ):
+            stack.enter_context(patch.object(owner, name, value, create=True))
+        stack.enter_context(_CpuAsCuda(on_call))
+        yield
+
+
+def surroundings(submission: Path) -> AbstractContextManager[None]:
     plain_import = builtins.__import__
 
     def checked_import(name: str, scope: Any = None, *rest: Any, **keywords: Any) -> Any:
@@ -99,12 +126,5 @@ def surroundings(submission: Path) -> Iterator[None]:
         (torch, "compile", partial(_refuse, "Triton (torch.compile)")),
         (torch.cuda, "_compile_kernel", partial(_refuse, "NVRTC (torch.cuda._compile_kernel)")),
         (torch.cuda, "CUDAGraph", partial(_refuse, "torch.cuda.CUDAGraph")),
-        (torch.Tensor, "is_cuda", True),
-        (torch.Tensor, "get_device", lambda tensor: 0),
-        *((torch.cuda, name, partial(_answer, value)) for name, value in _CUDA_ANSWERS.items()),
     ]
-    with ExitStack() as stack:
-        for owner, name, value in replacements:
-            stack.enter_context(patch.object(owner, name, value, create=True))
-        stack.enter_context(_CpuAsCuda())
-        yield
+    return as_gpu(_PROPERTIES, replacements, _refuse_library_call)
