@@ -21,7 +21,13 @@ MI355X:
       note: the record's tile
       <<: &long {block_m: 8, block_n: 128, block_k: 512, group_m: 2, remap_chiplets: true}
       split_k: 7
-      hip: {block_m: 8, block_n: 32, split_k: 14, stages: 2, group_m: 2}
+      hip: {block_m: 6, block_n: 32, split_k: 14, stages: 2, group_m: 3}
+    - when: {m: 32, n: 2880, k: 512}
+      note: the record's tile
+      <<: *short
+      waves_per_eu: 1
+      cache_b: default
+      hip: {block_m: 8, block_n: 48, split_k: 2, stages: 1, group_m: 4}
     - when: {m: 64, n: 7168, k: 2048}
       note: the record's tile
       block_k: 512
@@ -33,7 +39,7 @@ MI355X:
       cache_c: default
       hip: {block_m: 32, block_n: 96, waves_n: 2, split_k: 6, stages: 1}
     - when: {m: {max: 32}, k: {max: 1024}}
-      note: the record's tile for 32×4096×512 and 32×2880×512
+      note: the record's tile for 32×4096×512
       <<: *short
       waves_per_eu: 1
       hip: {block_m: 8, block_n: 64, waves_n: 2, split_k: 2, stages: 2, group_m: 4}

@@ -13,7 +13,7 @@ MAX_LDS_BYTES = 160 * 1024
 SIMDS = 4
 SIMD_REGISTERS = 512  # for each lane, shared by the SIMD's waves
 
-_QUANTISED_ROW_BYTES = 176
+_QUANTISED_ROW_BYTES = 160
 _WORKING_REGISTERS = 40  # addresses, the quantiser's values, and an operand read from LDS
 
 
@@ -30,7 +30,7 @@ class HipGemm(Mxfp4Gemm, frozen=True, kw_only=True):
         f"hip/{name}.h" for name in ("gfx950", "quantise", "gemm", "launch")
     )
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
-        "block_m": (2, 4, 8, 16, 32, 48, 64, 96, 128),
+        "block_m": range(2, 129, 2),
         "block_n": range(16, 257, 16),
         "waves_n": range(1, 9),
         "split_k": range(1, MAX_WAVES + 1),

@@ -38,7 +38,7 @@ class TritonGemm(Mxfp4Gemm, frozen=True, kw_only=True):
         "block_k": (256, 512, 1024),
         "split_k": range(1, 33),
         "warps": (2, 4, 8, 16),  # with one, Triton gives up the scaled MFMA
-        "stages": range(1, 5),
+        "stages": range(1, 9),
         "quantise": ("fused", "separate"),
         "convert": ("hardware", "software"),
         "waves_per_eu": range(9),

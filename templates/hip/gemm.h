@@ -14,6 +14,7 @@ struct Config : Row {
   static constexpr int kThreads = kLanes * Row::waves_n * Row::split_k;
   static constexpr int kTilesM = ceil_div(Row::block_m, 16);        // MFMAs down a wave's sums
   static constexpr int kTilesN = Row::block_n / Row::waves_n / 16;  // and across them
+  static constexpr int kScaleWords = ceil_div(kTilesN, 2);          // one covers 32 rows of B
   static constexpr int kLoadsA = Row::block_m / Row::waves_n / 2;   // one covers two rows of a step
   static constexpr int kTurn = kStep * Row::split_k;                // a step for each team
 
@@ -22,11 +23,11 @@ struct Config : Row {
   static_assert(Row::block_m == 2 * kLoadsA * Row::waves_n);
 };
 
-// The padding spreads the 16 rows that an MFMA reads over all the banks.
+// LDS serves a 16-byte read to rows 0-3 and 12-15 of one block together with rows 4-11 of the next.
+// With 160 bytes to a row, those fall in different banks.
 struct alignas(16) QuantisedRow {
   uint32_t codes[8][4];   // [block][lane of its quad]
   uint32_t scales[4][2];  // [block % 4][block / 4]
-  uint32_t padding[4];
 };
 
 template <class K>
@@ -43,12 +44,14 @@ struct Tile {
 template <class K>
 DEVICE Tile place(uint32_t index, int m, int n) {
   const uint32_t tiles_m = ceil_div(m, K::block_m), tiles_n = ceil_div(n, K::block_n);
+  const uint32_t tiles = tiles_m * tiles_n;
   if constexpr (K::remap_chiplets) {
     // The hardware deals workgroups to the chiplets in turn, and each has its own L2. Renumber them
     // so that a chiplet has a run of neighbours, which share operands.
-    const uint32_t tiles = tiles_m * tiles_n, chiplet = index % kChiplets;
+    const uint32_t chiplet = index % kChiplets;
     index = chiplet * (tiles / kChiplets) + smaller(chiplet, tiles % kChiplets) + index / kChiplets;
   }
+  __builtin_assume(index < tiles);  // spares a division before the first load
   // Go down a band of group_m tiles, then across.
   const uint32_t band = K::group_m * tiles_n;
   const uint32_t top = index / band * K::group_m, within = index % band;
@@ -65,7 +68,7 @@ class Wave {
   struct Step {
     u32x4 a[K::kLoadsA];
     u32x4 b[2][K::kTilesN];
-    uint32_t b_scales[K::kTilesN];
+    uint32_t b_scales[K::kScaleWords];
   };
 
   DEVICE Wave(const void* a, const void* b, const void* b_scales, Tile tile, int m, int n, int k)
@@ -73,20 +76,20 @@ class Wave {
         group_(tile.column / 16 + member_ * K::kTilesN),
         a_(a, tile.row, K::block_m, m, 2 * k),
         b_(b, group_, K::kTilesN, n / 16, 8 * k),
-        b_scales_(b_scales, group_ / 2, K::kTilesN / 2 + 1, ceil_div(n, 32), padded_k()) {}
+        b_scales_(b_scales, group_ / 2, K::kScaleWords, ceil_div(n, 32), padded_k()) {}
 
-  // Loads return in order, so A goes first: it is quantised while B is still arriving.
+  // Loads return in order, so they go out in the order of use. A is quantised while B arrives.
   DEVICE void load(Step& step, int turn) const {
     const int first = first_k(turn);
 #pragma unroll
     for (int i = 0; i < K::kLoadsA; ++i) {
       const int column = first + lane_ % 32 * 8;
       step.a[i] = a_.template load_16<K::cache_a>(guard(column, 2 * (row_of_a(i) * k_ + column)));
+      keep_order();
     }
-    keep_order();
 #pragma unroll
-    for (int j = 0; j < K::kTilesN; ++j) {
-      const int offset = (parity() + j) / 2 * padded_k() + first + 4 * lane_;
+    for (int j = 0; j < K::kScaleWords; ++j) {
+      const int offset = j * padded_k() + first + 4 * lane_;
       step.b_scales[j] = b_scales_.template load_4<K::cache_b>(guard(first, offset));
     }
     keep_order();
@@ -96,9 +99,9 @@ class Wave {
       for (int j = 0; j < K::kTilesN; ++j) {
         const int offset = 8 * (j * k_ + first + 128 * half) + 16 * lane_;
         step.b[half][j] = b_.template load_16<K::cache_b>(guard(lane_k(turn, half), offset));
+        keep_order();
       }
     }
-    keep_order();
   }
 
   DEVICE void multiply(const Step& step, int turn, Shared<K>& shared) {
@@ -110,6 +113,7 @@ class Wave {
       rows[row_of_a(i)].codes[block][lane_ % 4] = codes;
       rows[row_of_a(i)].scales[block % 4][block / 4] = scale;  // the same from all four lanes
     }
+    keep_order();  // or a use of B would move up here, and its wait with it
     K::waves_n > 1 ? sync_workgroup() : sync_wave();
 #pragma unroll
     for (int half = 0; half < 2; ++half) multiply_half(step, turn, half, rows);
@@ -140,7 +144,8 @@ class Wave {
       for (int j = 0; j < K::kTilesN; ++j) {
         // A word of scales is [2 halves of the step][2 groups of 16 rows]. Its padding may be NaN,
         // which zero codes would not cancel.
-        uint32_t b_scale = step.b_scales[j] >> (16 * half + (parity() + j) % 2 * 8);
+        const uint32_t word = parity() ? step.b_scales[(j + 1) / 2] : step.b_scales[j / 2];
+        uint32_t b_scale = word >> (16 * half + (parity() + j) % 2 * 8);
         if (Ragged && lane_k(turn, half) >= k_) b_scale = 0;
         sums_[i][j] = mfma(step.b[half][j], b_scale, a, a_scale, sums_[i][j]);
       }

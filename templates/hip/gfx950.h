@@ -29,8 +29,7 @@ DEVICE T larger(T a, T b) {
   return a > b ? a : b;
 }
 
-// The cache bits of a memory instruction, under the names of the modifiers that Triton maps to
-// them.
+// The cache bits of a memory instruction, named after Triton's modifiers for them.
 constexpr int kScope0 = 1, kNonTemporal = 2, kScope1 = 16;
 enum Cache {
   cache_default = 0,

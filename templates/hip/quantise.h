@@ -15,8 +15,9 @@ DEVICE Quantised quantise(u32x4 pairs) {
   const uint32_t magnitude = largest_of_quad(larger<uint16_t>(largest[0], largest[1]));
 
   // The scale puts the largest magnitude in [3.5, 7): a mantissa from 1.75 carries.
-  const uint32_t scale = larger((magnitude + 0x20) >> 7, 2u) - 2;
-  uint32_t codes = convert_pair<0>(0, pairs[0], scale);
+  constexpr uint32_t kTwoExponentsLessCarry = (2 << 7) - 0x20;
+  const uint32_t scale = (larger(magnitude, kTwoExponentsLessCarry) - kTwoExponentsLessCarry) >> 7;
+  uint32_t codes = convert_pair<0>(pairs[0], pairs[0], scale);  // every byte is replaced
   codes = convert_pair<1>(codes, pairs[1], scale);
   codes = convert_pair<2>(codes, pairs[2], scale);
   return {convert_pair<3>(codes, pairs[3], scale), scale};
