@@ -1,0 +1,36 @@
+"""The backend that runs MI355X submissions on the CPU."""
+
+from pathlib import Path
+
+import torch
+
+from fp4sub.emulator.gfx950.hip import Libraries
+from fp4sub.emulator.gfx950.surroundings import surroundings
+from fp4sub.emulator.reports import Schedule
+from fp4sub.harness.backends import Backend, Call
+from fp4sub.harness.jobs import Machine
+from fp4sub.harness.problems.problem import Data
+
+BLIND_SPOTS = (
+    "speed, the code that Triton and clang generate for gfx950, the real inline conversion and "
+    "scaled MFMA (it runs models of them), or the HIP launcher's build under ROCm 7.1"
+)
+
+
+class EmulatedMI355X(Backend):
+    def __init__(self) -> None:
+        machine = Machine(
+            "emulated", "MI355X on the CPU", f"torch {torch.__version__}", BLIND_SPOTS
+        )
+        super().__init__(machine, torch.device("cpu"), synchronize=lambda: None)
+
+    def load(self, path: Path) -> None:
+        self._libraries = Libraries(path)
+        with surroundings(path, self._libraries):
+            super().load(path)
+
+    def call(self, data: Data, schedule: Schedule | None = None, seed: int = 0) -> Call:
+        with surroundings(self.path, self._libraries):
+            call = super().call(data)
+        fault = self._libraries.take_fault()
+        return Call(failure=fault) if fault else call
