@@ -1,11 +1,11 @@
 """Compile a submission's GPU code for its target, on a machine that needs no GPU."""
 
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from fp4sub.boards import Target
+from fp4sub.boards import Shape, Target
 from fp4sub.checks.findings import Finding
 
 WARM_UP_SECONDS = 120  # what a runner gives `python3 submission.py` before each stage
@@ -46,12 +46,18 @@ Compiler = Callable[[str, Target], list[Build]]
 COMPILERS: dict[str, tuple[str, ...]] = {
     "sm_90a": ("fp4sub.checks.cuda:compile_inline",),
     "sm_100a": ("fp4sub.checks.cuda:compile_inline",),
+    "gfx950": ("fp4sub.checks.gfx950_hip:compile_inline",),
 }
+# These also take shapes, on which they call the file. Given none, they report a skipped build.
+RUNNING_COMPILERS = {"gfx950": "fp4sub.checks.gfx950_triton:compile_kernels"}
 
 
-def compile_submission(text: str, target: Target) -> list[Build]:
+def compile_submission(text: str, target: Target, shapes: Sequence[Shape] = ()) -> list[Build]:
     """Builds are cached on disk by their source, flags and compiler."""
     compilers: list[Compiler] = [
         pkgutil.resolve_name(name) for name in COMPILERS.get(target.gpu.arch, ())
     ]
-    return [build for compiler in compilers for build in compiler(text, target)]
+    builds = [build for compiler in compilers for build in compiler(text, target)]
+    if name := RUNNING_COMPILERS.get(target.gpu.arch):
+        builds += pkgutil.resolve_name(name)(text, target, shapes)
+    return builds

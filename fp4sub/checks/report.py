@@ -1,12 +1,13 @@
 """Every check on one file, with a verdict for each step."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, structs
 
-from fp4sub.boards import Target
+from fp4sub.boards import Shape, Target
 from fp4sub.checks.compilation import WARM_UP_SECONDS, Build, KernelUse, compile_submission
+from fp4sub.checks.examples import example_shapes
 from fp4sub.checks.findings import Finding
 from fp4sub.checks.origins import with_origins
 from fp4sub.checks.rules import SAFE_NAME, Step, check_rules
@@ -32,9 +33,13 @@ class Report(Struct, frozen=True):
 
 
 def check_file(
-    content: bytes, target: Target | None, name: str = SAFE_NAME, compiles: bool = True
+    content: bytes,
+    target: Target | None,
+    name: str = SAFE_NAME,
+    compiles: bool = True,
+    shapes: Sequence[Shape] = (),
 ) -> Report:
-    """Nothing in the file is imported."""
+    """The file is not imported, unless `shapes` are given to compile its Triton kernels for."""
     steps = check_rules(content, target, name)
     _, syntax, _ = steps
 
@@ -48,7 +53,7 @@ def check_file(
     if target is None:
         return without_compiling("the file names no board and GPU that go together")
     try:
-        builds = tuple(compile_submission(content.decode(), target))
+        builds = tuple(compile_submission(content.decode(), target, shapes))
     except MissingError as error:
         return without_compiling(str(error).removesuffix("."), missing_tool=True)
     if not builds:
@@ -63,7 +68,8 @@ def check_file(
 
 def check_render(submission: Submission, compiles: bool = True) -> Report:
     """As `check_file`, with the template behind each error and the shared memory of each launch."""
-    report = check_file(submission.text.encode(), submission.target, compiles=compiles)
+    shapes = example_shapes(submission.target.board, submission.table)
+    report = check_file(submission.text.encode(), submission.target, SAFE_NAME, compiles, shapes)
     steps = (
         structs.replace(step, findings=with_origins(step.findings, submission))
         for step in report.steps

@@ -43,6 +43,9 @@ def check(
     board: options.FileBoard = None,
     settings: options.Settings = None,
     no_compile: Annotated[bool, typer.Option("--no-compile", help="Only the rules.")] = False,
+    may_import: Annotated[
+        bool, typer.Option("--import", help="Compile FILE's Triton kernels too, which runs it.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Apply the server's rules, and compile for the target GPU without needing one.
@@ -59,7 +62,8 @@ def check(
     if subject and is_file(subject, settings):
         content = read_at_most(Path(subject), MAX_BYTES)
         target = stated_target(content, board, gpu)
-        report = check_file(content, target, Path(subject).name, not no_compile)
+        shapes = target.board.ranked + target.board.tests if target and may_import else ()
+        report = check_file(content, target, Path(subject).name, not no_compile, shapes)
         checked = [Checked(subject, target, report)]
     else:
         targets = [default_target(subject, gpu)] if subject else every_target(gpu)

@@ -6,10 +6,9 @@ from typing import ClassVar
 
 from fp4sub.boards import Target
 from fp4sub.kernels.kernel import Limit, Value
-from fp4sub.kernels.mxfp4 import Mxfp4Gemm
+from fp4sub.kernels.mxfp4 import MAX_LDS_BYTES, Mxfp4Gemm
 
 MAX_WAVES = 16
-MAX_LDS_BYTES = 160 * 1024
 SIMDS = 4
 SIMD_REGISTERS = 512  # for each lane, shared by the SIMD's waves
 

@@ -5,6 +5,10 @@ from typing import ClassVar
 
 from fp4sub.kernels.kernel import Kernel, Value
 
+# Of the MI355X.
+LANES = 64
+MAX_LDS_BYTES = 160 * 1024
+
 # Triton's cache modifiers, which the HIP kernel turns into the same bits.
 LOAD_CACHES = ("default", "cg", "cv")
 STORE_CACHES = ("default", "cs", "wt")

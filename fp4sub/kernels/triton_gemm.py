@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from fp4sub.boards import Target
 from fp4sub.boards.gpus import MI355X
 from fp4sub.kernels.kernel import Limit, Value
-from fp4sub.kernels.mxfp4 import Mxfp4Gemm
+from fp4sub.kernels.mxfp4 import LANES, Mxfp4Gemm
 
 CHIPLETS = 8
 MAX_SUMS_PER_LANE = 256
@@ -80,7 +80,7 @@ class TritonGemm(Mxfp4Gemm, frozen=True, kw_only=True):
             for key in _AMD_ONLY:
                 if self.settings[key] != TritonGemm().settings[key]:
                     yield Limit(key, f"it means nothing on the {target.gpu.name}")
-        lanes = self.warps * (64 if target.gpu == MI355X else 32)
+        lanes = self.warps * (LANES if target.gpu == MI355X else 32)
         if (sums := self.block_m * self.block_n // lanes) > MAX_SUMS_PER_LANE:
             reason = f"each lane would hold {sums} sums, and has room for {MAX_SUMS_PER_LANE}"
             yield Limit("warps", reason)

@@ -61,6 +61,13 @@ def arguments(a: Tensor, b: Tensor) -> Data:
     return a, b, *packed, shuffle_scales(scales)
 
 
+def blank_arguments(m: int, n: int, k: int) -> Data:
+    """The same tuple with no contents, which costs neither time nor memory."""
+    a, b = (torch.empty(rows, k, dtype=torch.bfloat16) for rows in (m, n))
+    packed = (torch.empty(n, k // 2, dtype=torch.float4_e2m1fn_x2) for _ in range(2))
+    return a, b, *packed, torch.empty(n + -n % 256, (k + -k % 256) // BLOCK, dtype=E8M0)
+
+
 class Mxfp4Mm(Problem):
     """`(A, B, B_q, B_shuffle, B_scale_sh)`."""
 

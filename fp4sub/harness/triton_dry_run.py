@@ -1,0 +1,95 @@
+"""Run a submission so that Triton compiles its kernels for gfx950, and launches none.
+
+`check` runs this as a program: SUBMISSION REPORT M,N,K...
+"""
+
+import ctypes
+import json
+import sys
+import time
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import MagicMock
+
+import torch.utils.cpp_extension
+import triton
+from triton.backends.compiler import GPUTarget
+from triton.compiler import CompilationError, CompiledKernel
+from triton.runtime import JITFunction
+
+from fp4sub.emulator.gfx950.surroundings import PROPERTIES
+from fp4sub.emulator.surroundings import as_gpu
+from fp4sub.harness.backends import load_submission
+from fp4sub.harness.problems.mxfp4_mm import blank_arguments
+
+_DRIVER = SimpleNamespace(
+    get_current_device=lambda: 0,
+    get_current_stream=lambda device: 0,
+    get_current_target=lambda: GPUTarget("hip", PROPERTIES.gcnArchName, 64),
+)
+
+
+def dry_run(path: Path, sizes: Sequence[Sequence[int]]) -> dict[str, Any]:
+    kernels: dict[str, dict[str, Any]] = {}
+    plain_run = JITFunction.run
+
+    def compile_only(function: Any, *arguments: Any, **keywords: Any) -> Any:
+        kernel = plain_run(function, *arguments, **keywords | {"warmup": True})
+        kernels[kernel.hash] = _describe(kernel)
+        return kernel
+
+    triton.runtime.driver.set_active(_DRIVER)
+    replacements = [
+        (JITFunction, "run", compile_only),
+        (CompiledKernel, "__getitem__", lambda kernel, grid: lambda *arguments, **_: None),
+        # Any HIP in the file is compiled separately. Its launchers here report no error.
+        (torch.utils.cpp_extension, "load_inline", MagicMock()),
+        (ctypes, "CDLL", MagicMock(**{"return_value.__getitem__.return_value.return_value": None})),
+    ]
+    began, failure = time.perf_counter(), {}
+    try:
+        with as_gpu(PROPERTIES, replacements):
+            custom_kernel = load_submission(path)
+            for m, n, k in sizes:
+                custom_kernel(blank_arguments(m, n, k))
+    except Exception as error:
+        failure = _explain(error, path)
+    return {"kernels": list(kernels.values()), "seconds": time.perf_counter() - began, **failure}
+
+
+def _describe(kernel: Any) -> dict[str, Any]:
+    names = kernel.src.fn.arg_names
+    constants = {names[place[0]].lower(): value for place, value in kernel.src.constants.items()}
+    sizes = ", ".join(f"{key}={constants[key]}" for key in "mnk" if key in constants)
+    return {
+        "name": f"{kernel.name}({sizes})" if sizes else kernel.name,
+        "assembly": kernel.asm["amdgcn"],
+        "lds_bytes": kernel.metadata.shared,
+        "has_scaled_dot": "tt.dot_scaled" in kernel.asm["ttir"],
+    }
+
+
+def _explain(error: BaseException, path: Path) -> dict[str, Any]:
+    """The first cause, with the innermost line of the submission that led to it."""
+    text, line = path.read_text(), None
+    while True:
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+        line = frames[-1].lineno if frames else line
+        if isinstance(error, CompilationError) and error.src and error.src in text:
+            line = text.partition(error.src)[0].count("\n") + error.node.lineno
+        if not (cause := error.__cause__ or error.__context__):
+            break
+        error = cause
+    if isinstance(error, ModuleNotFoundError):
+        return {"missing_module": error.name}
+    message = getattr(error, "error_message", None) or f"{type(error).__name__}: {error}"
+    return {"error": message, "line": line}
+
+
+if __name__ == "__main__":
+    submission, report, *shapes = sys.argv[1:]
+    outcome = dry_run(Path(submission), [list(map(int, shape.split(","))) for shape in shapes])
+    Path(report).write_text(json.dumps(outcome))
