@@ -32,6 +32,7 @@ COMMANDS = {
     "check": "check:check",
     "test": "test:test",
     "bench": "bench:bench",
+    "tune": "tune:tune",
     "record": "record:record",
     "log": "log:log",
 }

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from fp4sub.errors import InputError
+
 BoardName = Annotated[str, typer.Argument(metavar="BOARD", help="A name from `fp4sub list`.")]
 OptionalBoard = Annotated[
     str | None, typer.Argument(metavar="[BOARD]", help="A name from `fp4sub list`.")
@@ -32,3 +34,10 @@ FileBoard = Annotated[
 ]
 
 OUT = Path("out")
+
+
+def one_board_or_all(board: str | None, everything: bool, shapes: list[str] | None) -> None:
+    if everything == bool(board):
+        raise InputError("name one board, or pass --all.")
+    if everything and shapes:
+        raise InputError("a shape belongs to one board. Name it in place of --all.")

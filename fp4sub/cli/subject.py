@@ -49,13 +49,17 @@ def render_here(targets: list[Target], settings: list[str] | None) -> list["Subm
 
     sources = Sources()
     submissions = [render(target, sources, parse_settings(settings or [])) for target in targets]
+    mention_overrides(sources)
+    return submissions
+
+
+def mention_overrides(sources: Sources) -> None:
     tables = sorted(name for name in sources.overrides if name.startswith("configs/"))
     templates = sorted(sources.overrides.difference(tables))
     if len(templates) > MAX_TEMPLATES_NAMED:
         templates = [f"and {len(templates)} templates" if tables else "templates"]
     if sources.overrides:
         notice(f"Using this folder's {', '.join(tables + templates)}.".replace(", and", " and"))
-    return submissions
 
 
 def history_of(target: Target, out: Path) -> History:

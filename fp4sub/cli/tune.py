@@ -1,0 +1,86 @@
+"""`fp4sub tune`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fp4sub.boards import find_board
+from fp4sub.cli import options, output
+from fp4sub.errors import InputError, MissingError, SubmissionError
+
+if TYPE_CHECKING:
+    from fp4sub.tuning.log import Final
+
+LOG = "tuning.log"
+
+
+def tune(
+    board: options.OptionalBoard = None,
+    everything: options.Everything = False,
+    shapes: options.Shapes = None,
+    budget: Annotated[
+        float | None,
+        typer.Option(min=1, metavar="SECONDS", help="For everything. By default, 30 a shape."),
+    ] = None,
+    log: Annotated[
+        Path | None,
+        typer.Option("--apply", metavar="LOG", help="Merge what a sweep found; needs no GPU."),
+    ] = None,
+    out: options.Out = options.OUT,
+    as_json: options.Json = False,
+) -> None:
+    """Search for faster rows on the local GPU, and write the winners into the table.
+
+    Example: fp4sub tune gemm --shape 'm: 64; n: 4096; k: 4096' --budget 60
+    """
+    from fp4sub.tuning.apply import apply, read_finals
+    from fp4sub.tuning.session import describe
+
+    if log:
+        if shapes or budget:
+            raise InputError("--apply searches nothing, so it takes no --shape or --budget.")
+        finals = [f for f in read_finals(log) if not board or f.board == find_board(board).name]
+        if not finals:
+            raise InputError(f"{log} holds no finished search of {board}.")
+    else:
+        options.one_board_or_all(board, everything, shapes)
+        finals = _search(board, shapes or [], budget, out / LOG)
+
+    if not as_json:
+        print(*(output.printable(describe(final)) for final in finals), sep="\n", flush=True)
+    changes = list(apply(finals))
+    if as_json:
+        results = [vars(final) | {"winner": final.winner} for final in finals]
+        output.print_json({"shapes": results, "changes": changes})
+    else:
+        print(*map(output.printable, changes), sep="\n")
+    if not all(final.winner.rounds for final in finals):
+        raise typer.Exit(SubmissionError.exit_status)
+
+
+def _search(board: str | None, specs: list[str], budget: float | None, log: Path) -> list["Final"]:
+    from fp4sub.boards import BOARDS
+    from fp4sub.cli.subject import mention_overrides
+    from fp4sub.sources import Sources
+    from fp4sub.toolchain import local_gpu
+    from fp4sub.tuning import session
+    from fp4sub.tuning.plans import plans_for
+
+    boards = [find_board(board)] if board else BOARDS
+    gpu, sources = local_gpu(), Sources()
+    targets = [each.target(gpu.name) for each in boards if gpu and gpu.name in each.kernels]
+    if not targets:
+        name = boards[0].name if board else "BOARD"
+        raise MissingError(
+            f"this machine has no GPU that {name if board else 'a board'} runs on. To tune on "
+            f"another, `fp4sub render {name} --gpu GPU --sweep` writes a file to run there with "
+            "python, and `fp4sub tune --apply LOG` merges what it prints."
+        )
+    plans = [plan for target in targets for plan in plans_for(target, specs, sources)]
+    mention_overrides(sources)
+    try:
+        return session.tune(plans, sources, log, budget)
+    except KeyboardInterrupt:
+        output.notice(f"The results so far are in {log}. The same command resumes from them.")
+        raise

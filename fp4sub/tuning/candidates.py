@@ -1,0 +1,56 @@
+"""Render each configuration under test as a submission of its own."""
+
+import functools
+import hashlib
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import structs
+
+from fp4sub.boards import Shape, Target
+from fp4sub.kernels import Kernel
+from fp4sub.render import render_table
+from fp4sub.sources import Sources
+from fp4sub.tables import Row, Table
+
+
+class Candidate(NamedTuple):
+    config: Kernel
+    path: Path  # named after the digest of its text
+    generic: bool  # whether the same file serves every shape
+
+    @property
+    def source(self) -> str:
+        return self.path.stem
+
+
+class _Snapshot(Sources):
+    """Reads each file once, so that an edit during a search does not favour later candidates."""
+
+    def __init__(self, sources: Sources) -> None:
+        super().__init__(sources.folder)
+        self._read = functools.cache(sources.read)
+
+    def read(self, name: str) -> str:
+        return self._read(name)
+
+
+class Candidates:
+    def __init__(self, sources: Sources, folder: Path) -> None:
+        self._sources, self._folder = _Snapshot(sources), folder
+        self._rendered: dict[tuple[str, Kernel, Shape | None], Candidate] = {}
+
+    def get(self, target: Target, config: Kernel, shape: Shape) -> Candidate:
+        for key in (str(target), config, None), (str(target), config, shape):
+            if key in self._rendered:
+                return self._rendered[key]
+        # Some templates compile a kernel for each shape that the board lists.
+        narrowed = Target(structs.replace(target.board, ranked=(shape,), tests=()), target.runner)
+        table = Table((Row({}, config, "", ""),))
+        text, for_all = (render_table(each, table, self._sources) for each in (narrowed, target))
+        path = self._folder / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.py"
+        if not path.exists():
+            path.write_bytes(text.encode())
+        candidate = Candidate(config, path, generic=text == for_all)
+        self._rendered[str(target), config, None if candidate.generic else shape] = candidate
+        return candidate

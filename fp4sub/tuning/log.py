@@ -1,0 +1,118 @@
+"""The tuning log: a line for each result, as it arrives. docs/tuning.md has the format."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from fp4sub.errors import InputError
+from fp4sub.kernels import KERNELS, Kernel
+
+MARK = "fp4sub-tuning-1"
+MIN_GAIN = 0.01
+MAX_ROUNDS_LOST = 1  # of nine, which an equal rival manages one time in fifty
+
+Settings = dict[str, Any]  # a row's keys, `kernel` among them
+
+
+def settings_of(config: Kernel) -> Settings:
+    return {"kernel": config.name, **config.settings}
+
+
+def config_of(settings: Settings) -> Kernel | None:
+    """None if the kernels no longer have these keys, of these types."""
+    values = dict(settings)
+    kernel = KERNELS.get(str(values.pop("kernel", "")))
+    if kernel is None:
+        return None
+    kinds = {key: type(value) for key, value in kernel().settings.items()}
+    fits = all(type(value) is kinds.get(key) for key, value in values.items())
+    return kernel(**values) if fits else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    board: str
+    gpu: str  # the table's section
+    shape: str
+    machine: str
+    compiler: str
+
+    def line(self) -> str:
+        return f"{MARK} {type(self).__name__.lower()} {json.dumps(asdict(self))}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial(Record):
+    settings: Settings
+    source: str  # a digest of the submission that was timed
+    outcome: str  # timed, or how it failed
+    seconds: float | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Finalist:
+    settings: Settings
+    rounds: list[float]  # seconds per call; empty if it failed in any round
+
+    @property
+    def seconds(self) -> float | None:
+        return median(self.rounds) if self.rounds else None
+
+    def beats(self, other: "Finalist") -> bool:
+        """Whether the gain is beyond the noise."""
+        if not (self.rounds and other.rounds):
+            return bool(self.rounds)
+        ratios = [ours / theirs for ours, theirs in zip(self.rounds, other.rounds, strict=False)]
+        return sum(r >= 1 for r in ratios) <= MAX_ROUNDS_LOST and median(ratios) <= 1 - MIN_GAIN
+
+
+@dataclass(frozen=True, kw_only=True)
+class Final(Record):
+    """The row in use and its best challengers, timed by turns."""
+
+    incumbent: Finalist
+    challengers: list[Finalist]
+    tried: int
+    failed: int
+
+    @property
+    def winner(self) -> Finalist:
+        better = (each for each in self.challengers if each.beats(self.incumbent))
+        return min(better, key=lambda each: median(each.rounds), default=self.incumbent)
+
+
+class Log:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a+b") as file:
+            file.seek(max(file.tell() - 1, 0))
+            if file.read() not in (b"", b"\n"):  # an earlier search was cut off within a line
+                file.write(b"\n")
+
+    def add(self, record: Record) -> None:
+        with self.path.open("a", encoding="ascii") as file:
+            print(record.line(), file=file)
+
+    def trials(self) -> Iterator[Trial]:
+        """A damaged line only costs its trial, which is made again."""
+        for _, text in entries(self.path, "trial"):
+            try:
+                yield Trial(**json.loads(text))
+            except (ValueError, TypeError):
+                continue
+
+
+def entries(path: Path, kind: str) -> Iterator[tuple[int, str]]:
+    """The line number and JSON of each record, whatever else was printed around them."""
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            for number, line in enumerate(file, 1):
+                if text := line.partition(f"{MARK} {kind} ")[2]:
+                    yield number, text
+    except IsADirectoryError as error:
+        raise InputError(f"{path} is a folder. Name the log in it.") from error

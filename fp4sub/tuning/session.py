@@ -1,0 +1,95 @@
+"""One search from start to finish, with its progress on stderr."""
+
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from fp4sub.boards import find_board
+from fp4sub.errors import MissingError
+from fp4sub.kernels.kernel import spell
+from fp4sub.sources import Sources
+from fp4sub.toolchain import local_gpu
+from fp4sub.tuning import processes
+from fp4sub.tuning.candidates import Candidates
+from fp4sub.tuning.log import Final, Log, Trial, settings_of
+from fp4sub.tuning.search import Plan
+from fp4sub.tuning.tuner import Progress, Tuner
+
+SECONDS_PER_SHAPE = 30  # the default budget
+MAX_FAILURES_SHOWN = 12
+LINE_SECONDS = 10  # between lines of progress, where stderr is no terminal
+
+
+def tune(plans: Sequence[Plan], sources: Sources, log: Path, budget: float | None) -> list[Final]:
+    """All of `plans` are for one GPU."""
+    gpu = plans[0].target.gpu
+    if local_gpu() != gpu:
+        raise MissingError(f"this needs a GPU like the {gpu.name}, and this machine has none.")
+    budget = budget or SECONDS_PER_SHAPE * len(plans)
+    display = _Display(plans, budget, log)
+    with (
+        tempfile.TemporaryDirectory(prefix="fp4sub-", ignore_cleanup_errors=True) as scratch,
+        processes.LocalLab(gpu, Path(scratch), processes.STATION) as lab,
+    ):
+        candidates = Candidates(sources, Path(scratch))
+        try:
+            return Tuner(plans, candidates, lab, Log(log), display.show).run(budget)
+        finally:
+            display.clear()
+
+
+def describe(final: Final) -> str:
+    """One line on how a shape came out."""
+    board, old, new = find_board(final.board), final.incumbent, final.winner
+    count = f"{final.tried} tried" + f", {final.failed} failed" * bool(final.failed)
+    if new.seconds is None:
+        outcome = "nothing worked" if final.failed else "the budget left no time for it"
+    elif new is old:
+        outcome = f"{new.seconds * 1e6:.2f} µs; nothing is faster beyond the noise"
+    else:
+        before = f"{old.seconds * 1e6:.2f}" if old.seconds else "failed"
+        outcome = (
+            f"{before} → {new.seconds * 1e6:.2f} µs with {_changes(old.settings, new.settings)}"
+        )
+    return f"{board.name} {board.label(board.shape(final.shape))}: {outcome} ({count})"
+
+
+def _changes(old: dict[str, object], new: dict[str, object]) -> str:
+    return " ".join(f"{key}={spell(value)}" for key, value in new.items() if old.get(key) != value)
+
+
+class _Display:
+    def __init__(self, plans: Sequence[Plan], budget: float, log: Path) -> None:
+        self._rows = {
+            (target.board.name, target.board.spec(shape)): settings_of(seeds[0])
+            for target, shape, seeds in plans
+        }
+        self._budget, self._log = budget, log
+        self._live = sys.stderr.isatty()
+        self._due = 0.0
+        self._failures = 0
+
+    def show(self, progress: Progress) -> None:
+        if progress.failure:
+            self._failures += 1
+            if self._failures <= MAX_FAILURES_SHOWN:
+                self._say(self._explain(progress.failure))
+            elif self._failures == MAX_FAILURES_SHOWN + 1:
+                self._say(f"Further failures are only in {self._log}.")
+        if progress.seconds >= self._due:
+            self._due = progress.seconds + (0.2 if self._live else LINE_SECONDS)
+            line = f"Tuning: {progress.tried} tried in {progress.seconds:.0f} of {self._budget:g} s"
+            self._say(line, end="" if self._live else "\n")
+
+    def clear(self) -> None:
+        self._say("", end="")
+
+    def _explain(self, trial: Trial) -> str:
+        board = find_board(trial.board)
+        subject = _changes(self._rows[trial.board, trial.shape], trial.settings) or "the row in use"
+        label = board.label(board.shape(trial.shape))
+        return f"{board.name} {label}: {subject} {trial.outcome}: {trial.reason}"
+
+    def _say(self, text: str, end: str = "\n") -> None:
+        print("\r\x1b[K" * self._live + text, end=end, file=sys.stderr, flush=True)

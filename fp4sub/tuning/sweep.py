@@ -1,0 +1,76 @@
+"""Pack the tuner, the kernels and the templates into one file that runs without fp4sub."""
+
+import ast
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import jinja2
+
+from fp4sub.render import raw_string
+from fp4sub.sources import PACKAGED, Sources
+from fp4sub.tuning.log import settings_of
+from fp4sub.tuning.search import Plan
+
+FRAME = "templates/sweep.py.j2"
+_STAND_INS = PACKAGED / "templates" / "sweep"  # for what the other machine need not have
+_INSTALLED = Path(__file__).parents[2]
+_ROOTS = ("fp4sub.tuning.standalone", "fp4sub.tuning.station")
+
+
+def render_sweep(plans: Sequence[Plan], sources: Sources) -> str:
+    """All of `plans` are for one target."""
+    target = plans[0].target
+    searches = [
+        {"shape": target.board.spec(shape), "seeds": list(map(settings_of, seeds))}
+        for _, shape, seeds in plans
+    ]
+    files = {f"fp4sub/{name}": sources.read(name) for name in _templates(sources)}
+    files |= _modules([*_ROOTS, f"fp4sub.harness.problems.{target.board.module}"])
+    environment = jinja2.Environment(
+        undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    )
+    environment.filters |= {"raw_string": raw_string, "quoted": json.dumps}
+    return environment.from_string(sources.read(FRAME)).render(
+        target=target, searches=json.dumps(searches, indent=2), files=sorted(files.items())
+    )
+
+
+def _templates(sources: Sources) -> set[str]:
+    """The packaged ones, and the user's own."""
+    paths = (
+        path.relative_to(folder)
+        for folder in (PACKAGED, sources.folder)
+        for path in (folder / "templates").rglob("*")
+        if path.is_file()
+    )
+    return {
+        path.as_posix()
+        for path in paths
+        if not path.parts[1].startswith("sweep")
+        and not any(part.startswith((".", "__pycache__")) for part in path.parts)
+    }
+
+
+def _modules(names: list[str]) -> dict[str, str]:
+    """The text of these modules and of all that they import at once, by relative path."""
+    found: dict[str, str] = {}
+    for name in names:
+        stem = name.replace(".", "/")
+        folders = [_STAND_INS, _INSTALLED] if name.partition(".")[0] == "fp4sub" else [_STAND_INS]
+        for folder, file in (
+            (d, f) for d in folders for f in (f"{stem}.py", f"{stem}/__init__.py")
+        ):
+            if file not in found and (folder / file).is_file():
+                found[file] = (folder / file).read_text(encoding="utf-8")
+                names += [name.rpartition(".")[0], *_imports(found[file])]
+    return found
+
+
+def _imports(text: str) -> Iterator[str]:
+    for statement in ast.parse(text).body:
+        if isinstance(statement, ast.Import):
+            yield from (alias.name for alias in statement.names)
+        elif isinstance(statement, ast.ImportFrom):
+            yield statement.module or ""
+            yield from (f"{statement.module}.{alias.name}" for alias in statement.names)

@@ -1,0 +1,205 @@
+"""Share a budget among the shapes, keeping every builder and the GPU busy."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fp4sub.kernels import Kernel
+from fp4sub.tuning.candidates import Candidate, Candidates
+from fp4sub.tuning.lab import BUILT, CRASHED, HUNG, NOT_BUILT, NOT_RUN, WRONG, Lab, Result
+from fp4sub.tuning.log import Final, Finalist, Log, Trial, config_of, settings_of
+from fp4sub.tuning.search import FAILED, Plan, Search, Suspects
+
+CHALLENGERS, ROUNDS = 3, 9  # of a final
+SEARCH_SAMPLES, ROUND_SAMPLES = 4, 2
+FINAL_SECONDS = 0.7  # set aside for each shape
+BACKLOG = 3  # entries for each builder; more would be chosen on stale news
+
+
+class Progress(NamedTuple):
+    seconds: float
+    tried: int
+    failure: Trial | None = None
+
+
+class _Entry(NamedTuple):
+    search: Search
+    candidate: Candidate
+
+
+class Tuner:
+    def __init__(
+        self,
+        plans: Sequence[Plan],
+        candidates: Candidates,
+        lab: Lab,
+        log: Log,
+        report: Callable[[Progress], None],
+    ) -> None:
+        suspects: dict[str, Suspects] = defaultdict(Suspects)
+        self.searches = [Search(plan, suspects[str(plan.target)]) for plan in plans]
+        self.candidates, self.lab, self.log, self.report = candidates, lab, log, report
+        self._builds_for: Counter[Search] = Counter()
+        self._building: set[Path] = set()
+        self._built: dict[Path, Result] = {}
+        self._waiting: list[_Entry] = []
+        self._guests: list[_Entry] = []  # built for another shape, so they cost only a timing
+        self._timing: _Entry | None = None
+        self._wrong: set[tuple[Search, Kernel]] = set()
+
+    def run(self, budget: float) -> list[Final]:
+        """`budget` counts from the opening of the lab, and includes the finals."""
+        self._resume()
+        end = budget - min(FINAL_SECONDS * len(self.searches), budget / 3)
+        halfway = (self.lab.clock() + end) / 2
+        while (now := self.lab.clock()) < end:
+            self._start_timing()
+            self._start_builds(refining=now > halfway)
+            self._start_timing()
+            if not (self._timing or self._building):
+                break
+            self._collect(end - now)
+        self.lab.stop_builds()
+        while self._timing:
+            self._collect(None)
+        return [self._final(search) for search in self.searches]
+
+    def _resume(self) -> None:
+        """A failure to build or run may have been the machine's fault, so it is not believed."""
+        trials = [trial for trial in self.log.trials() if trial.outcome not in (NOT_BUILT, NOT_RUN)]
+        for search in self.searches:
+            heading, times = self._heading(search).items(), {}
+            for trial in trials:
+                config = config_of(trial.settings) if heading <= vars(trial).items() else None
+                if config is None or config.first_broken_limit(search.target):
+                    continue
+                if self._candidate(search, config).source == trial.source:
+                    times[config] = trial.seconds or FAILED
+                    if trial.outcome in (HUNG, CRASHED):
+                        search.suspects.fatal.add(config)
+            search.resume(times, CHALLENGERS)
+
+    def _start_builds(self, refining: bool) -> None:
+        """Each goes to the shape that has had the fewest."""
+        searches = list(self.searches)
+        room = self.lab.builders
+        while searches and len(self._building) < room and len(self._waiting) < BACKLOG * room:
+            search = min(searches, key=self._builds_for.__getitem__)
+            if (config := search.claim(refining)) is None:
+                searches.remove(search)
+                continue
+            candidate = self._candidate(search, config)
+            self._waiting.append(_Entry(search, candidate))
+            if candidate.path not in self._built and candidate.path not in self._building:
+                self._building.add(candidate.path)
+                self._builds_for[search] += 1
+                self.lab.start_build(candidate)
+
+    def _start_timing(self) -> None:
+        while self._timing is None and (entry := self._next_entry()):
+            search, candidate = entry
+            if (build := self._built[candidate.path]).outcome == NOT_BUILT:
+                self._record(entry, build)
+            elif candidate.config not in search.suspects.fatal:
+                self._timing = entry
+                self.lab.start_timing(candidate, search.target, search.shape, SEARCH_SAMPLES)
+
+    def _next_entry(self) -> _Entry | None:
+        if ready := [entry for entry in self._waiting if entry.candidate.path in self._built]:
+            entry = min(ready, key=lambda each: each.search.suspects.count(each.candidate.config))
+            self._waiting.remove(entry)
+            return entry
+        while self._guests:
+            search, candidate = entry = self._guests.pop()
+            if candidate.config not in search.claimed:
+                search.claimed.add(candidate.config)
+                return entry
+        return None
+
+    def _collect(self, timeout: float | None) -> None:
+        for built, result in self.lab.wait(timeout):
+            if built:
+                self._building.remove(built.path)
+                self._built[built.path] = result
+            elif entry := self._timing:
+                self._timing = None
+                self._record(entry, result)
+                if result.best and entry.candidate.generic:
+                    siblings = (s for s in self.searches if s.suspects is entry.search.suspects)
+                    self._guests += (_Entry(sibling, entry.candidate) for sibling in siblings)
+
+    def _record(self, entry: _Entry, result: Result) -> None:
+        """The best sample counts, since builders disturb the others."""
+        search, candidate = entry
+        search.record(candidate.config, result.best or FAILED)
+        if result.outcome in (HUNG, CRASHED):
+            search.suspects.fatal.add(candidate.config)
+        if result.outcome in (WRONG, CRASHED):
+            self._wrong.add((search, candidate.config))
+        trial = Trial(
+            **self._heading(search),
+            settings=settings_of(candidate.config),
+            source=candidate.source,
+            outcome=result.outcome,
+            seconds=result.best,
+            reason=result.reason,
+        )
+        self.log.add(trial)
+        self._report(None if result.best else trial)
+
+    def _final(self, search: Search) -> Final:
+        """The incumbent and its challengers take turns, so that any drift touches all alike."""
+        rounds: dict[Kernel, list[float]] = {config: [] for config in self._finalists(search)}
+        for turn in range(ROUNDS):
+            for config in list(rounds)[:: -1 if turn % 2 else 1]:
+                candidate = self._candidate(search, config)
+                self.lab.start_timing(candidate, search.target, search.shape, ROUND_SAMPLES)
+                ((_, result),) = self.lab.wait(None)
+                if result.mean:
+                    rounds[config].append(result.mean)
+                else:
+                    self._record(_Entry(search, candidate), result)
+                    del rounds[config]
+            self._report()
+        final = Final(
+            **self._heading(search),
+            incumbent=Finalist(settings_of(search.incumbent), rounds.pop(search.incumbent, [])),
+            challengers=[Finalist(settings_of(config), times) for config, times in rounds.items()],
+            tried=len(search.seconds),
+            failed=list(search.seconds.values()).count(FAILED),
+        )
+        self.log.add(final)
+        return final
+
+    def _finalists(self, search: Search) -> list[Kernel]:
+        """An incumbent that only hung or did not run may have met a busy machine, so it is in."""
+
+        def build_of(config: Kernel) -> str | None:
+            build = self._built.get(self._candidate(search, config).path)
+            return build.outcome if build else None
+
+        if build_of(search.incumbent) is None:
+            return []
+        challengers = [config for config in search.challengers() if build_of(config) == BUILT]
+        is_in = (
+            build_of(search.incumbent) == BUILT and (search, search.incumbent) not in self._wrong
+        )
+        return [search.incumbent] * is_in + challengers[:CHALLENGERS]
+
+    def _candidate(self, search: Search, config: Kernel) -> Candidate:
+        return self.candidates.get(search.target, config, search.shape)
+
+    def _heading(self, search: Search) -> dict[str, Any]:
+        board = search.target.board
+        return {
+            "board": board.name,
+            "gpu": search.target.gpu.name,
+            "shape": board.spec(search.shape),
+            "machine": self.lab.machine,
+            "compiler": self.lab.compiler,
+        }
+
+    def _report(self, failure: Trial | None = None) -> None:
+        tried = sum(len(search.seconds) for search in self.searches)
+        self.report(Progress(self.lab.clock(), tried, failure))
