@@ -1,6 +1,7 @@
 """Change one row of a table, and leave every other character as its author wrote it."""
 
 import codecs
+import functools
 import json
 import re
 from collections import ChainMap
@@ -19,6 +20,7 @@ from fp4sub.tables import Row, Span, Table, load_table
 from fp4sub.tables.document import Entry, parse
 
 _ROW_KEYS = ("when", "note", "kernel")
+_GAP_AFTER = re.compile(r" *,\s*| *\n *")
 
 
 class _Edit(NamedTuple):
@@ -45,6 +47,8 @@ class TableEditor:
     def __init__(self, sources: Sources, name: str) -> None:
         self._path, self._text = sources.path(name), sources.read(name)
         self._saved = self._path.read_bytes()
+        self._parse = functools.cache(lambda text: parse(text, str(self._path)).fields("a table"))
+        self._tables: dict[tuple[str, str], Table] = {}
 
     def content(self) -> bytes:
         """With the line endings and byte-order mark that the file had."""
@@ -52,7 +56,9 @@ class TableEditor:
         return codecs.BOM_UTF8 * self._saved.startswith(codecs.BOM_UTF8) + text.encode()
 
     def table(self, target: Target) -> Table:
-        return load_table(target, _Draft(self._text, self._path), {})
+        if (key := (self._text, target.gpu.name)) not in self._tables:
+            self._tables[key] = load_table(target, _Draft(self._text, self._path), {})
+        return self._tables[key]
 
     def has_own_row(self, target: Target, shape: Shape) -> bool:
         return self.table(target).row_for(shape).when == _exactly(target, shape)
@@ -84,7 +90,7 @@ class TableEditor:
 
     def _all_rows(self, target: Target) -> dict[str, list[Row]]:
         """Of every section, since an anchor can tie them together."""
-        sections = {key.upper() for key in parse(self._text, str(self._path)).fields("a table")}
+        sections = {key.upper() for key in self._parse(self._text)}
         return {
             gpu: [
                 Row(r.when, r.config, r.note, "") for r in self.table(target.board.target(gpu)).rows
@@ -94,7 +100,7 @@ class TableEditor:
         }
 
     def _section(self, target: Target) -> dict[str, Entry]:
-        sections = parse(self._text, str(self._path)).fields("a table")
+        sections = self._parse(self._text)
         name = next(key for key in sections if key.upper() == target.gpu.name)
         return sections[name].fields(name)
 
@@ -131,12 +137,11 @@ class TableEditor:
         anchor = re.match(r"&([\w-]+)", value)
         if alias := anchor and re.compile(rf"\*{anchor[1]}(?![\w-])").search(self._text, stop):
             edits.append(_Edit(*alias.span(), value))  # the anchor moves to its first use
-        if gap := re.compile(r" *,\s*| *\n *" if _follows(row, key) else r"$^").match(
-            self._text, stop
-        ):
+        # One separator goes with it, unless a comment shares its line.
+        if key != list(_own(row))[-1] and (gap := _GAP_AFTER.match(self._text, stop)):
             stop = gap.end()
-        elif gap := re.search(r",\s*\Z|\n *\Z", self._text[:start]):
-            start = gap.start() if not re.match(r" *#", self._text[stop:]) else start
+        elif not self._text[stop:].lstrip(" ").startswith("#"):
+            start = len(self._text[:start].rstrip().removesuffix(","))
         self._edit([*edits, _Edit(start, stop, "")])
 
     def _assignments(
@@ -181,10 +186,6 @@ def _own(row: Entry) -> dict[str, tuple[Node, Node]]:
     if "when" not in own:
         row.refuse("its `when` comes from another row.")
     return own
-
-
-def _follows(row: Entry, key: str) -> bool:
-    return key != list(_own(row))[-1]
 
 
 def _in_force(target: Target, section: dict[str, Entry], row: Entry, to: Kernel) -> dict[str, str]:

@@ -128,13 +128,14 @@ class Search:
         return list(filter(None, (centre.adjusted(dict([move]), self.target) for move in ordered)))
 
     def _effect(self, centre: Kernel, key: str, value: Value) -> float:
-        """The logarithm of what this change did to the times of other configurations."""
+        """What this change did to other configurations: below 0 a gain, and 0 if it is new."""
         pairs = (
             (self._time(structs.replace(config, **{key: value})), seconds)
             for config, seconds in self.seconds.items()
             if config.name == centre.name and getattr(config, key) == getattr(centre, key)
         )
-        return fmean([math.log(new / old) for new, old in pairs if max(new, old) < FAILED] or [0])
+        changes = [new / old - 1 for new, old in pairs if max(new, old) < FAILED]
+        return fmean(changes) + RECENTRING_GAIN if changes else 0
 
 
 def _distance(one: Kernel, other: Kernel, keys: Sequence[str]) -> float:

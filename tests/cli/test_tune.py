@@ -1,0 +1,148 @@
+"""`tune` and sweeps from end to end, with a template whose kernel runs on the CPU."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from fp4sub.boards import BOARDS, find_board
+from fp4sub.sources import Sources
+from fp4sub.tables import load_table
+from fp4sub.tuning.log import Final, Finalist, settings_of
+from fp4sub.tuning.processes import STATION
+
+TARGET = find_board("gemm").target("B200")
+SHAPE = "m: 2; n: 8; k: 256"
+CPU_STATION = "tests.tuning.cpu_station:CpuStation"
+ON_A_B200 = {"COMPUTE_CAPABILITY": "10.0"}
+TEMPLATE = """\
+{% set config = table.configs[0] %}
+# {{ config.settings }}
+from tests.tuning.cpu_station import gemm
+
+def custom_kernel(data):
+    return gemm(data, {{ 8 if config.stages == 5 else 10 }})
+"""
+# What a machine without fp4sub lacks. Python imports this file into every process.
+SITE = """\
+import sys
+for name in "ruamel", "typer", "rich", "kernelguard":
+    sys.modules[name] = None
+class Absent:
+    def find_spec(self, name, path, target=None):
+        if name in ("fp4sub", "msgspec", "platformdirs") and "sweep-" not in sys.path[0]:
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Absent())
+"""
+SMALL_SPACE = """
+from fp4sub.kernels.kernel import Space as _Space
+Tcgen05.space = lambda *_: _Space({}, {"stages": (3, 5)})
+"""
+
+
+@pytest.fixture
+def cpu_template(folder):
+    (folder / "templates/boards").mkdir(parents=True)
+    (folder / "templates/boards/gemm.py.j2").write_text(TEMPLATE)
+
+
+def row(shape=SHAPE):
+    return load_table(TARGET, Sources(), {}).row_for(TARGET.board.shape(shape))
+
+
+def final(shape, old, new, stages=3, rounds=9):
+    settings = settings_of(row(shape).config)
+    return Final(
+        **{"board": "gemm", "gpu": "B200", "shape": shape, "machine": "B200", "compiler": "cc"},
+        incumbent=Finalist(settings, [old] * rounds),
+        challengers=[Finalist(settings | {"stages": stages}, [new] * rounds)],
+        tried=2,
+        failed=0,
+    ).line()
+
+
+def test_tune_adds_a_row_for_a_users_shape(fp4sub, folder, cpu_template):
+    prelude = (
+        f"from fp4sub.tuning import processes; processes.STATION = {CPU_STATION!r}\n"
+        f"from fp4sub.kernels.tcgen05 import Tcgen05{SMALL_SPACE}"
+    )
+    done = fp4sub("tune", "gemm", "--shape", SHAPE, "--budget", 300, prelude=prelude, env=ON_A_B200)
+    assert "gemm 2×8×256: 10.00 → 8.00 µs with stages=5 (3 tried)" in done.stdout
+    assert "Tuning: 1 tried" in done.stderr
+    assert (row().config.stages, row().note) == (5, "measured at 8.00 µs on a CPU: not a GPU")
+    assert "# first match wins" in (folder / "configs/gemm.yaml").read_text()
+    assert "No row of gemm changes" in fp4sub("tune", "--apply", "out/tuning.log").stdout
+
+
+def test_a_sweep_does_the_same_search_without_fp4sub(fp4sub, cpu_template, environment, tmp_path):
+    path = Path(fp4sub("render", "gemm", "--sweep", "--shape", SHAPE).stdout.strip())
+    assert path == Path("out/nvfp4_gemm/NVIDIA/sweep.py")
+    elsewhere = tmp_path / "elsewhere"
+    elsewhere.mkdir()
+    (elsewhere / "sitecustomize.py").write_text(SITE)
+    shrink = f'FILES["fp4sub/kernels/tcgen05.py"] += {SMALL_SPACE!r}\n'
+    head, main, tail = path.read_text().replace(STATION, CPU_STATION).rpartition("if __name__")
+    (elsewhere / "sweep.py").write_text(head + shrink + main + tail)
+    done = subprocess.run(
+        [sys.executable, "sweep.py", "--budget", "300"],
+        cwd=elsewhere,
+        env=environment | ON_A_B200 | {"PYTHONPATH": str(elsewhere)},
+        capture_output=True,
+    )
+    assert done.returncode == 0, done.stderr.decode()
+    Path("results.txt").write_bytes(done.stdout)
+    assert "Wrote 1 row" in fp4sub("tune", "--apply", "results.txt").stdout
+    assert row().config.stages == 5
+
+
+def test_every_boards_sweep_loads_and_asks_for_its_gpu(fp4sub, folder, environment, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(SITE)
+    paths = fp4sub("render", "--all", "--sweep").stdout.split()
+    assert len(paths) == sum(len(board.kernels) for board in BOARDS)
+    for path in paths[::3]:
+        env = environment | {"PYTHONPATH": str(tmp_path)}
+        done = subprocess.run([sys.executable, path], env=env, capture_output=True, text=True)
+        assert (done.returncode, done.stderr[:29]) == (3, "error: this needs a GPU like ")
+
+
+def test_without_a_gpu_tune_points_to_a_sweep(fp4sub):
+    assert "fp4sub render gemm --gpu GPU --sweep" in fp4sub("tune", "gemm", status=3).stderr
+
+
+def test_apply_takes_a_log_as_people_paste_it_and_only_real_gains(fp4sub, folder):
+    faster, level, _ = map(TARGET.board.spec, TARGET.board.ranked)
+    lines = ["\ufeff$ python sweep.py", final(faster, 2e-5, 1e-5), final(level, 1e-5, 0.995e-5)]
+    Path("log").write_bytes("  \r\n12:00 ".join(lines).encode())
+    report = json.loads(fp4sub("tune", "--apply", "log", "--json").stdout)
+    assert report["changes"] == ["Wrote 1 row to configs/gemm.yaml."]
+    assert (row(faster).config.stages, row(level).config.stages) == (3, 6)
+
+
+def test_a_users_shape_gets_a_row_even_if_nothing_is_faster(fp4sub, folder):
+    Path("log").write_text(final(SHAPE, 1e-5, 2e-5))
+    fp4sub("tune", "--apply", "log")
+    assert (row().config.stages, row().note) == (4, "measured at 10.00 µs on B200")
+
+
+def test_apply_writes_a_copy_of_the_packaged_table(fp4sub, folder):
+    (folder / "configs/gemm.yaml").unlink()
+    packaged = Sources().read("configs/gemm.yaml")
+    Path("log").write_text(final(SHAPE, 2e-5, 1e-5, stages=2))
+    fp4sub("tune", "--apply", "log")
+    assert row().config.stages == 2
+    assert Sources(folder / "absent").read("configs/gemm.yaml") == packaged
+
+
+def test_apply_leaves_a_row_that_was_edited_since(fp4sub, edit):
+    Path("log").write_text(final(SHAPE, 2e-5, 1e-5))
+    edit("stages: 4", "stages: 2")
+    assert "has changed since the search" in fp4sub("tune", "--apply", "log").stdout
+    assert row().config.stages == 2
+
+
+def test_apply_refuses_a_cut_line_and_a_log_without_results(fp4sub, folder):
+    Path("log").write_text("\n" + final(SHAPE, 2e-5, 1e-5)[:-20])
+    assert "log:2: " in fp4sub("tune", "--apply", "log", status=2).stderr
+    assert "no finished search" in fp4sub("tune", "--apply", "configs/gemm.yaml", status=2).stderr

@@ -1,0 +1,123 @@
+"""Real worker processes, which check values and outlive what a candidate does to them."""
+
+import os
+import time
+
+import pytest
+
+from fp4sub.boards import find_board
+from fp4sub.tuning import lab as outcomes
+from fp4sub.tuning.candidates import Candidate
+from fp4sub.tuning.processes import LocalLab
+
+TARGET = find_board("gemm").target("H100")
+SHAPE = TARGET.board.shape("m: 3; n: 16; k: 256")
+RIGHT = "return gemm(data, 7)"
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    station = "tests.tuning.cpu_station:CpuStation"
+    with LocalLab(TARGET.gpu, tmp_path_factory.mktemp("scratch"), station) as opened:
+        yield opened
+
+
+@pytest.fixture
+def candidate(tmp_path):
+    def write(body=RIGHT, at_import=""):
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.py"
+        path.write_text(
+            "import os, signal, time, torch\nfrom tests.tuning.cpu_station import gemm\n"
+            f"{at_import}\ndef custom_kernel(data):\n    {body}\n"
+        )
+        return Candidate(None, path, generic=True)
+
+    return write
+
+
+def timed(lab, candidate):
+    lab.start_timing(candidate, TARGET, SHAPE, 2)
+    ((built, result),) = lab.wait(None)
+    assert built is None
+    return result
+
+
+@pytest.mark.parametrize(
+    ("body", "outcome", "reason"),
+    [
+        ("return data[-1]", outcomes.WRONG, "48 of 48 values are wrong"),
+        ("return gemm(data, 1).mul_(1.01)", outcomes.WRONG, "values are wrong"),
+        # The board's scales are whole numbers, so only the full-range inputs show this up.
+        (
+            "return gemm((*data[:2], data[2].float().round(), *data[3:]), 1)",
+            outcomes.WRONG,
+            "on full-range inputs",
+        ),
+        (
+            "data[1].view(torch.uint8).zero_(); return gemm(data, 1)",
+            outcomes.WRONG,
+            "values are wrong",
+        ),
+        ("raise ValueError('no room')", outcomes.REFUSED, "no room"),
+        ("os.kill(os.getpid(), signal.SIGKILL)", outcomes.CRASHED, "SIGKILL"),
+        ("time.sleep(600)", outcomes.HUNG, "no result"),
+    ],
+)
+def test_a_bad_candidate_gets_no_time_and_does_not_harm_the_next(
+    lab, candidate, body, outcome, reason
+):
+    result = timed(lab, candidate(body))
+    assert (result.outcome, result.best) == (outcome, None)
+    assert reason in result.reason
+    assert timed(lab, candidate()).best == pytest.approx(7e-6)
+
+
+def test_one_worker_serves_every_sound_candidate(lab, candidate):
+    pids = {timed(lab, candidate("raise ValueError(os.getpid())")).reason for _ in range(3)}
+    assert len(pids) == 1
+
+
+@pytest.mark.parametrize(
+    ("at_import", "reason"),
+    [
+        ("raise RuntimeError('ninja\\na.cu(3): error: no such name\\nstopped')", "no such name"),
+        ("os._exit(9)", "exit status 9"),
+    ],
+)
+def test_a_failed_build_gives_its_cause_and_the_builder_goes_on(lab, candidate, at_import, reason):
+    results = []
+    for each in candidate(at_import=at_import), candidate():
+        lab.start_build(each)
+        ((built, result),) = lab.wait(None)
+        assert built == each
+        results.append(result)
+    assert [result.outcome for result in results] == [outcomes.NOT_BUILT, outcomes.BUILT]
+    assert results[0].reason.endswith(reason)
+
+
+def test_timing_goes_on_during_a_build_and_the_build_can_be_stopped(lab, candidate, tmp_path):
+    pid = tmp_path / "pid"
+    endless = f"os.symlink(str(os.getpid()), {str(pid)!r}); time.sleep(600)"
+    lab.start_build(candidate(at_import=endless))
+    assert timed(lab, candidate()).outcome == outcomes.TIMED
+    while not pid.is_symlink():
+        time.sleep(0.05)
+    lab.stop_builds()
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(pid.readlink().name), 0)
+
+
+def test_the_timer_loads_the_builders_library_even_if_two_sources_share_a_name(lab, candidate):
+    def returning(microseconds):
+        source = f'extern "C" int cost() {{ return {microseconds}; }} // {os.getpid()}'
+        build = (
+            "import ctypes\nfrom torch.utils.cpp_extension import load_inline\n"
+            f"library = ctypes.CDLL(load_inline('same', {source!r}, is_python_module=False, "
+            "no_implicit_headers=True))"
+        )
+        return candidate("return gemm(data, library.cost())", build)
+
+    for microseconds in 3, 5:
+        lab.start_build(each := returning(microseconds))
+        assert lab.wait(None)[0][1].outcome == outcomes.BUILT
+        assert timed(lab, each).best == pytest.approx(microseconds * 1e-6)

@@ -1,0 +1,194 @@
+"""The search, on a made-up kernel whose times follow a formula."""
+
+import math
+from collections import Counter
+from typing import ClassVar
+
+import pytest
+
+from fp4sub.boards import find_board
+from fp4sub.kernels import KERNELS
+from fp4sub.kernels.kernel import Kernel, Limit, Space
+from fp4sub.tuning import lab as outcomes
+from fp4sub.tuning.log import Log, config_of
+from fp4sub.tuning.search import Plan
+from fp4sub.tuning.tuner import CHALLENGERS, ROUNDS, Tuner
+from tests.tuning.replay import NamedCandidates, ReplayLab
+
+GEMM, DUAL = (find_board(name).target("H100") for name in ("gemm", "dual-gemm"))
+SHAPES = GEMM.board.ranked
+BEST_TILES = dict(zip(SHAPES, (256, 64, 32), strict=True))
+
+
+class Toy(Kernel, frozen=True, kw_only=True):
+    tile: int = 128
+    split: int = 1
+    depth: int = 4
+    hint: str = "none"
+
+    name: ClassVar = "toy"
+    choices: ClassVar = {
+        "tile": (32, 64, 128, 256),
+        "split": range(1, 9),
+        "depth": range(2, 9),
+        "hint": ("none", "first", "last"),
+    }
+
+    def broken_limits(self, target):
+        if self.tile * self.depth > 768:
+            yield Limit("depth", "it does not fit")
+
+    def space(self, target, shape):
+        details = {"depth": (self.depth + 1, self.depth - 1), "hint": self.choices["hint"]}
+        return Space({"tile": self.choices["tile"], "split": (1, 2, 4, 16)}, details)
+
+
+class Rival(Toy, frozen=True, kw_only=True):
+    name: ClassVar = "rival"
+
+
+def formula(config, shape):
+    cost = 1 + 0.3 * abs(math.log2(config.tile / BEST_TILES.get(shape, 64)))
+    cost += 0.1 * abs(config.split - 2) + 0.9 / config.depth + 0.05 * (config.hint != "last")
+    return 1e-5 * cost
+
+
+@pytest.fixture
+def tune(tmp_path, monkeypatch):
+    monkeypatch.setitem(KERNELS, "toy", Toy)
+    monkeypatch.setitem(KERNELS, "rival", Rival)
+
+    def run(lab, budget=600, shapes=SHAPES, seeds=None, plans=None, edition="first"):
+        plans = plans or [Plan(GEMM, shape, seeds or (Toy(),)) for shape in shapes]
+        tuner = Tuner(plans, NamedCandidates(edition), lab, Log(tmp_path / "log"), lambda _: None)
+        return tuner.run(budget)
+
+    return run
+
+
+def winners(finals):
+    return [config_of(final.winner.settings) for final in finals]
+
+
+def test_finds_each_shapes_own_best(tune):
+    assert winners(tune(ReplayLab(formula, noise=0))) == [
+        Toy(tile=256, split=2, depth=3, hint="last"),
+        Toy(tile=64, split=2, depth=8, hint="last"),
+        Toy(tile=32, split=2, depth=8, hint="last"),
+    ]
+
+
+def test_starts_from_the_row_in_use_and_tries_tilings_before_details(tune):
+    tune(lab := ReplayLab(formula, builders=1), shapes=SHAPES[1:2])
+    assert lab.built[0] == Toy()
+    first_detail = next(i for i, config in enumerate(lab.built) if config.hint != "none")
+    assert len({(config.tile, config.split) for config in lab.built[:first_detail]}) == 4 * 3
+
+
+def test_a_short_budget_still_has_both_phases_and_is_kept(tune):
+    (final,) = tune(lab := ReplayLab(formula, builders=1), budget=50, shapes=SHAPES[1:2])
+    assert lab.clock() <= 50
+    assert final.winner.settings["tile"] == 64
+    assert final.winner.settings["depth"] > 4
+
+
+def test_builds_only_what_can_work_and_each_only_once(tune):
+    tune(lab := ReplayLab(formula))
+    assert not any(config.first_broken_limit(GEMM) for config in lab.built)
+    assert len(set(lab.built)) == len(lab.built)
+    assert set(lab.timed) == {(config, shape) for config in lab.built for shape in SHAPES}
+
+
+def test_boards_share_the_builders_by_their_number_of_shapes(tune):
+    plans = [Plan(GEMM, SHAPES[0], (Toy(),)), Plan(DUAL, DUAL.board.ranked[0], (Rival(),))]
+    tune(lab := ReplayLab(formula, builders=3), budget=20, plans=plans)
+    counts = Counter(config.name for config in lab.built)
+    assert counts.total() == 3 * 5
+    assert abs(counts["toy"] - counts["rival"]) <= 1
+
+
+@pytest.mark.parametrize(("factor", "kernel"), [(0.5, "rival"), (2, "toy")])
+def test_the_faster_kernel_wins_and_gets_most_of_the_builds(tune, factor, kernel):
+    lab = ReplayLab(lambda c, s: formula(c, s) * (factor if c.name == "rival" else 1), builders=1)
+    finals = tune(lab, budget=60, shapes=SHAPES[:1], seeds=(Toy(), Rival()))
+    assert winners(finals)[0].name == kernel
+    assert sum(config.name == kernel for config in lab.built) > 0.7 * len(lab.built)
+
+
+def test_a_kernels_estimate_brings_a_distant_tiling_forward(tune, monkeypatch):
+    monkeypatch.setattr(Toy, "estimate", lambda self, *_: self.tile / self.split)
+    tune(lab := ReplayLab(formula, builders=1), budget=12, shapes=SHAPES[:1])
+    assert lab.built[1] == Toy(tile=32, split=4)
+
+
+@pytest.mark.parametrize("noise", [0.002, 0.03])
+def test_noise_alone_seldom_replaces_a_row(tune, noise):
+    labs = (ReplayLab(lambda *_: 1e-5, noise=noise, seed=s, machine=str(s)) for s in range(10))
+    finals = [final for lab in labs for final in tune(lab, budget=20)]
+    assert sum(final.winner is not final.incumbent for final in finals) <= (noise > 0.01) * 3
+
+
+def test_finalists_take_turns_with_the_incumbent(tune):
+    tune(lab := ReplayLab(formula), shapes=SHAPES[:1])
+    size = CHALLENGERS + 1
+    final = [config for config, _ in lab.timed[-ROUNDS * size :]]
+    rounds = [set(final[start : start + size]) for start in range(0, len(final), size)]
+    assert all(each == rounds[0] and len(each) == size and Toy() in each for each in rounds)
+
+
+@pytest.mark.parametrize("outcome", [outcomes.WRONG, outcomes.CRASHED, outcomes.HUNG])
+def test_a_failure_is_logged_and_never_wins(tune, tmp_path, outcome):
+    finals = tune(ReplayLab(lambda c, s: outcome if c.split == 2 else formula(c, s)))
+    assert [config.split for config in winners(finals)] == [1, 1, 1]
+    failed = [trial for trial in Log(tmp_path / "log").trials() if trial.outcome == outcome]
+    assert {(trial.settings["split"], trial.seconds) for trial in failed} == {(2, None)}
+
+
+def test_a_setting_that_hangs_costs_little_of_the_budget(tune):
+    lab = ReplayLab(lambda c, s: outcomes.HUNG if c.split == 2 else formula(c, s))
+    tune(lab, budget=45)
+    assert sum(config.split == 2 for config, _ in lab.timed) == 1
+
+
+def test_a_finalist_that_fails_only_now_and_then_is_dropped(tune):
+    calls = Counter()
+
+    def racy(config, shape):
+        calls[config] += 1
+        return outcomes.WRONG if config != Toy() and calls[config] == 5 else formula(config, shape)
+
+    assert winners(tune(ReplayLab(racy), shapes=SHAPES[:1])) == [Toy()]
+
+
+def test_an_incumbent_that_is_wrong_gives_way_to_a_slower_row(tune):
+    lab = ReplayLab(lambda c, s: outcomes.WRONG if c == Toy() else 1.0)
+    (final,) = tune(lab, budget=20, shapes=SHAPES[:1])
+    assert final.incumbent.seconds is None
+    assert final.winner.seconds == pytest.approx(1, rel=0.01)
+
+
+def test_an_incumbent_that_hung_once_is_not_replaced_unmeasured(tune):
+    failures = [outcomes.HUNG]
+    lab = ReplayLab(lambda c, s: 1.0 if c != Toy() else failures.pop() if failures else 0.5)
+    assert winners(tune(lab, budget=30, shapes=SHAPES[:1])) == [Toy()]
+
+
+def test_a_budget_too_short_for_one_build_decides_nothing(tune):
+    assert [final.winner.seconds for final in tune(ReplayLab(formula), budget=2)] == [None] * 3
+
+
+def test_a_search_resumes_and_repeats_only_its_finalists(tune, tmp_path):
+    tune(first := ReplayLab(formula), budget=15, shapes=SHAPES[:1])
+    with (tmp_path / "log").open("a") as log:
+        log.write('fp4sub-tuning-1 trial {"board": "ge')
+    finals = tune(second := ReplayLab(formula), shapes=SHAPES[:1])
+    assert len({config for config, _ in first.timed} & set(second.built)) <= 1 + CHALLENGERS
+    assert winners(finals) == [Toy(tile=256, split=2, depth=3, hint="last")]
+
+
+@pytest.mark.parametrize("change", ["machine", "compiler", "edition"])
+def test_results_from_another_gpu_compiler_or_source_are_not_resumed(tune, change):
+    tune(first := ReplayLab(formula), budget=15)
+    second = ReplayLab(formula, **({change: "other"} if change != "edition" else {}))
+    tune(second, budget=15, edition="other" if change == "edition" else "first")
+    assert second.built == first.built
