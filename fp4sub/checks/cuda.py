@@ -112,14 +112,14 @@ def _builds(call: InlineCall, text: str, target: Target) -> Iterator[Build]:
         line = re.sub(r"[\"']|-arch=native", "", " ".join(given))
         flags = [word for flag in _CODE_FLAG.finditer(line) for word in flag[0].split()]
         build = compile_cuda(source, flags, target.gpu.arch, file)
-        findings = [_in_submission(finding, source, text, call.line) for finding in build.findings]
+        findings = [in_submission(finding, source, text, call.line) for finding in build.findings]
         if left_out := _CODE_FLAG.sub("", line).split():
             message = f"compiled without {' '.join(left_out)}."
             findings.append(Finding("flags", message, call.line, "notice"))
         yield structs.replace(build, findings=tuple(findings))
 
 
-def _in_submission(finding: Finding, source: str, text: str, call_line: int) -> Finding:
+def in_submission(finding: Finding, source: str, text: str, call_line: int) -> Finding:
     if finding.line is None:
         return finding
     place = locate(source.split("\n"), finding.line, {"": text.split("\n")})
@@ -179,7 +179,7 @@ def _resources(
             if (key := (entry["arch"], entry["symbol"])) in listings
             else None,
         )
-        for name, entry in zip(_demangle(list(chosen)), chosen.values(), strict=True)
+        for name, entry in zip(demangle(list(chosen)), chosen.values(), strict=True)
     ]
     return tuple(sorted(kernels, key=lambda kernel: kernel.name)), tuple(findings)
 
@@ -197,7 +197,7 @@ def _listings(folder: Path) -> dict[tuple[str, str], str]:
     return listings
 
 
-def _demangle(symbols: list[str]) -> list[str]:
+def demangle(symbols: list[str]) -> list[str]:
     """c++filt comes with the host compiler that nvcc needs."""
     if not symbols or not shutil.which("c++filt"):
         return symbols

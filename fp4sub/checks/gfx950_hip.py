@@ -11,7 +11,7 @@ from msgspec import structs
 
 from fp4sub.boards import Target
 from fp4sub.checks.compilation import Build
-from fp4sub.checks.cuda import MAX_MESSAGES, _demangle, _in_submission
+from fp4sub.checks.cuda import MAX_MESSAGES, demangle, in_submission
 from fp4sub.checks.findings import Finding
 from fp4sub.checks.gfx950 import listings, remembered
 from fp4sub.checks.inline import InlineCall, find_inline_calls
@@ -63,7 +63,7 @@ def _build_call(call: InlineCall, text: str) -> Build:
     if call.implicit_headers:
         source = f"#include <torch/types.h>\n{source}"
     build = remembered((source, flags, clang()), partial(_build, source, flags))
-    findings = [_in_submission(finding, source, text, call.line) for finding in build.findings]
+    findings = [in_submission(finding, source, text, call.line) for finding in build.findings]
     if left_out := _CODE_FLAG.sub("", line).split():
         message = f"compiled without {' '.join(left_out)}."
         findings.append(Finding("flags", message, call.line, "notice"))
@@ -84,7 +84,7 @@ def _build(source: str, flags: Sequence[str]) -> Build:
         findings = [Finding("compiler", text, int(line) if line else None) for line, text in errors]
         return structs.replace(build, findings=tuple(findings[:MAX_MESSAGES]))
     kernels = listings(done.stdout)
-    names = _demangle([kernel.symbol for kernel in kernels])
+    names = demangle([kernel.symbol for kernel in kernels])
     dynamic_lds = None if re.search(r"extern\s+__shared__", source) else 0
     uses = (kernel.use(name, dynamic_lds) for kernel, name in zip(kernels, names, strict=True))
     return structs.replace(build, kernels=tuple(uses))
