@@ -35,11 +35,13 @@ def test(
     from fp4sub.emulator.reports import Proof
     from fp4sub.harness import worker
     from fp4sub.harness.jobs import DISTRIBUTIONS, Job, Verdict
+    from fp4sub.harness.limits import require_testable
 
     target, path = runnable(subject, gpu, settings)
     board = target.board
     chosen = tuple(map(board.shape, shapes)) if shapes else board.tests + board.ranked
     job = Job(path=path, target=target, shapes=chosen, seed=seed, stress=stress)
+    require_testable(job)
     running = worker.run("fp4sub.harness.testing:test", job)
     total = 1 + len(chosen) * len(DISTRIBUTIONS) + stress
     machine, *reports = output.with_progress(running, total, f"Testing {target}")
@@ -53,6 +55,10 @@ def test(
         output.print_json(report | {"passed": passed, "tests": verdicts, "proofs": proofs})
     else:
         console = output.console()
+
+        def say(paragraph: str) -> None:
+            console.print("\n" + output.printable(paragraph, keep="\t\n"), soft_wrap=True)
+
         console.print(_table(job, verdicts))
         told = set()
         for verdict in failures:
@@ -61,12 +67,14 @@ def test(
             if cause not in told:
                 told.add(cause)
                 heading = f"{verdict.shape}, {verdict.distribution} inputs"
-                console.print(f"\n{heading}:\n{verdict.failure}", soft_wrap=True)
+                say(f"{heading}:\n{verdict.failure}")
+        for remark in dict.fromkeys(verdict.remark for verdict in verdicts if verdict.remark):
+            say(f"Note: {remark}")
         for proof in proofs:
-            console.print(f"\nsentryward on {proof.kernel}: {proof.outcome}. {proof.detail}")
+            say(f"sentryward on {proof.kernel}: {proof.outcome}. {proof.detail}")
         where = "on hardware" if machine.evidence == "hardware" else "in the emulator"
-        console.print(
-            f"\n{len(verdicts) - len(failures)} of {len(verdicts)} passed: {target}, run {where} "
+        say(
+            f"{len(verdicts) - len(failures)} of {len(verdicts)} passed: {target}, run {where} "
             f"({machine.name}, {machine.software})."
         )
         if machine.cannot_see:
@@ -82,13 +90,20 @@ def _table(job: "Job", verdicts: "list[Verdict]") -> "Table":
     table = output.table(
         "Shape",
         *(f"{name} inputs" for name in DISTRIBUTIONS),
-        right=("MMA GFLOP", "MB loaded", "by busiest SM") if counted else (),
+        right=("Launches", "MMA GFLOP", "MB loaded", "by busiest SM") if counted else (),
     )
     for index, shape in enumerate(job.shapes):
         row = verdicts[index * len(DISTRIBUTIONS) :][: len(DISTRIBUTIONS)]
-        cells = ["FAIL" if verdict.failure else "pass" for verdict in row]
+        cells = list(map(_cell, row))
         if counts := row[0].counts:
             amounts = counts.mma_flops / 1e3, counts.bytes_loaded, counts.busiest_sm_bytes_loaded
+            cells.append(str(counts.launches))
             cells += (f"{amount / 1e6:.2f}" for amount in amounts)
         table.add_row(job.target.board.label(shape), *cells)
     return table
+
+
+def _cell(verdict: "Verdict") -> str:
+    if verdict.fault and verdict.fault.kind == "unsupported":
+        return "refused"
+    return "FAIL" if verdict.failure else "pass"

@@ -1,4 +1,4 @@
-"""The structures of runtime/device.h, for ctypes."""
+"""The structures of runtime/device.h and runtime/tensor_map.h, for ctypes."""
 
 from ctypes import (
     CFUNCTYPE,
@@ -8,10 +8,13 @@ from ctypes import (
     c_char_p,
     c_double,
     c_int,
+    c_uint8,
     c_uint32,
     c_uint64,
     c_void_p,
+    sizeof,
 )
+from typing import Self
 
 Dim3 = c_uint32 * 3
 
@@ -29,7 +32,33 @@ class LaunchRecord(Structure):
         ("dynamic_shared_bytes", c_uint32),
         ("total", Work),
         ("busiest_sm", Work),
+        ("first_block", Work),
     )
+
+
+class TensorMap(Structure):
+    MARK = 0x70616D74
+
+    _fields_ = (
+        ("address", c_uint64),
+        ("mark", c_uint32),
+        ("rank", c_uint32),
+        ("element_bits", c_uint32),
+        ("swizzle_span", c_uint32),
+        ("data_type", c_uint32),
+        ("is_emulated", c_uint32),
+        ("sizes_less_one", c_uint32 * 5),
+        ("box", c_uint32 * 5),
+        ("strides", c_uint64 * 5),
+        ("steps", c_uint8 * 16),
+    )
+
+    @classmethod
+    def find(cls, data: bytes, offset: int) -> Self | None:
+        if offset + sizeof(cls) > len(data):
+            return None
+        candidate = cls.from_buffer_copy(data, offset)
+        return candidate if candidate.mark == cls.MARK else None
 
 
 Lookup = CFUNCTYPE(c_void_p, c_int, c_char_p)

@@ -47,9 +47,12 @@ class Extension:
 def runtime() -> Path:
     """A folder with the runtime library, and the objects of the stand-in CUDA API."""
     if not shutil.which(_CXX[0]):
-        raise MissingError("the emulator needs g++ 11 or later on PATH. Install it.")
+        raise MissingError(
+            "the emulator needs g++ 11 or later, and none is on PATH. "
+            "Install it, on Debian or Ubuntu with: apt-get install g++"
+        )
     sources = sorted(path for path in RUNTIME_SOURCES.rglob("*") if path.is_file())
-    host_cpu = _run([*_CXX, *_FAST, "-Q", "--help=target", "--version"], RUNTIME_SOURCES)
+    host_cpu = run([*_CXX, *_FAST, "-Q", "--help=target", "--version"], RUNTIME_SOURCES)
 
     def build(folder: Path) -> None:
         def compile_all(part: str, *flags: str) -> list[Command]:
@@ -61,10 +64,10 @@ def runtime() -> Path:
         core = compile_all("instructions", *_FAST) + compile_all(".", *_FAST)
         host = compile_all("host", "-O1", f"-I{_toolkit() / 'include'}")
         _run_all(core + host, folder, MissingError)
-        _run([*_CXX, "-shared", "-pthread", *(c[-1] for c in core), "-o", RUNTIME_LIBRARY], folder)
+        run([*_CXX, "-shared", "-pthread", *(c[-1] for c in core), "-o", RUNTIME_LIBRARY], folder)
 
     inputs = (*map(Path.read_text, sources), *_FAST, host_cpu, _toolkit_version())
-    return _cached("runtime", inputs, build)
+    return cached("runtime", inputs, build)
 
 
 def extension(job: Extension) -> Path:
@@ -90,11 +93,11 @@ def extension(job: Extension) -> Path:
 
         objects: Command = [*commands, *runtime().glob("host-*.o"), library]
         link = *_CXX, "-shared", "-Wl,-Bsymbolic", "-o", LIBRARY_FILE
-        _run([*link, *objects, *job.link_flags], folder, SubmissionError)
+        run([*link, *objects, *job.link_flags], folder, SubmissionError)
         for name in commands:
             (folder / name).unlink()
 
-    return _cached("extension", (repr(job), str(library), Path(__file__).read_text()), build)
+    return cached("extension", (repr(job), str(library), Path(__file__).read_text()), build)
 
 
 def _for_b200(flags: Iterable[str]) -> list[str]:
@@ -115,10 +118,10 @@ def _toolkit() -> Path:
 
 
 def _toolkit_version() -> str:
-    return _run([_toolkit() / "bin" / "nvcc", "--version"], RUNTIME_SOURCES)
+    return run([_toolkit() / "bin" / "nvcc", "--version"], RUNTIME_SOURCES)
 
 
-def _cached(kind: str, inputs: Iterable[str], build: Callable[[Path], None]) -> Path:
+def cached(kind: str, inputs: Iterable[str], build: Callable[[Path], None]) -> Path:
     """The system releases the lock if the build is killed, and the next one starts afresh."""
     digest = hashlib.sha256("\0".join(inputs).encode()).hexdigest()[:20]
     folder = cache_dir() / "emulator" / f"{kind}-{digest}"
@@ -133,7 +136,7 @@ def _cached(kind: str, inputs: Iterable[str], build: Callable[[Path], None]) -> 
     return folder
 
 
-def _run(command: Command, folder: Path, error: type[Fp4subError] = MissingError) -> str:
+def run(command: Command, folder: Path, error: type[Fp4subError] = MissingError) -> str:
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if done.returncode:
         output = "\n".join((done.stdout + done.stderr).splitlines()[:40])
@@ -143,4 +146,4 @@ def _run(command: Command, folder: Path, error: type[Fp4subError] = MissingError
 
 def _run_all(commands: Iterable[Command], folder: Path, error: type[Fp4subError]) -> None:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(lambda command: _run(command, folder, error), commands))
+        list(pool.map(lambda command: run(command, folder, error), commands))

@@ -28,6 +28,7 @@ class Launch:
     source: SourceMap
     record: abi.LaunchRecord
     arguments: list[bytes]
+    addresses: set[int]  # the words among the arguments that point into global memory
 
 
 @dataclass
@@ -66,6 +67,8 @@ class Device:
         self._runtime = ctypes.CDLL(str(build.runtime() / build.RUNTIME_LIBRARY))
         self._runtime.emu_allocate.argtypes = [ctypes.c_uint64]
         self._runtime.emu_allocate.restype = ctypes.c_void_p
+        self._runtime.emu_is_global.argtypes = [ctypes.c_uint64]
+        self._runtime.emu_is_global.restype = ctypes.c_bool
         self._host = abi.Host.in_dll(self._runtime, "emu_host")
         self._host.translate = abi.Lookup(self._guarded(self._translate))
         self._host.locate = abi.Lookup(self._guarded(self._locate_by_name))
@@ -138,7 +141,10 @@ class Device:
         record = abi.LaunchRecord.from_buffer_copy(pointer.contents)
         program, loaded = self._kernels[record.kernel]
         arguments = [ctypes.string_at(*parameter) for parameter in program.parameters]
-        self._run.launches.append(Launch(program, loaded.module, loaded.source, record, arguments))
+        words = {w for data in arguments for w in memoryview(data[: len(data) & ~7]).cast("Q")}
+        addresses = set(filter(self._runtime.emu_is_global, words))
+        launch = Launch(program, loaded.module, loaded.source, record, arguments, addresses)
+        self._run.launches.append(launch)
 
     def _report(
         self, kind: bytes, text: bytes, kernel: int, instruction: int, block: Any, warp: int

@@ -1,18 +1,135 @@
-"""Have sentryward prove a launch free of races and deadlock over all schedules."""
+"""Have sentryward prove a launch free of races and deadlock over all schedules.
 
+It is slow, so it gets one reduced launch of each kernel: the first cluster alone, on just enough
+work to refill its shared memory.
+"""
+
+import json
+import math
+import os
+import tempfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
+from fp4sub.emulator import proof_input
 from fp4sub.emulator.device import Launch, demangle
-from fp4sub.emulator.reports import Proof
+from fp4sub.emulator.reports import Outcome, Proof
+
+SECONDS_PER_PROOF = 120
+MEBIBYTES_PER_PROOF = 3000
+MAX_AT_ONCE = 4
+MAX_BLOCK_BYTES = 400_000  # loaded by one block; the time grows with the square of it
+K_STEP = 256
+
+_OUTCOMES: dict[str, Outcome] = {
+    "race_free": "proved",
+    **dict.fromkeys(("not_wellsynced", "potential_race", "invalid_lifecycle"), "refuted"),
+}
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    launch: Launch
+    shape: str
+    k: int
+    cut_k: int | None = None  # stands in for k in the kernel's arguments
+
+    @property
+    def bytes(self) -> int:
+        return int(self.launch.record.first_block.bytes_loaded) * (self.cut_k or self.k) // self.k
+
+    @property
+    def shared_bytes(self) -> int:
+        return int(self.launch.record.dynamic_shared_bytes)
+
+    def cut(self) -> "_Candidate":
+        steps = math.ceil(self.k / K_STEP * self.shared_bytes / self.bytes)
+        return replace(self, cut_k=min(self.k, K_STEP * (steps + 1)))
+
+    def __str__(self) -> str:
+        cut = f", with k cut to {self.cut_k} in its arguments" if self.cut_k else ""
+        return f"the first cluster of {self.shape}{cut}"
 
 
 class Prover:
     def __init__(self) -> None:
-        self._launches: dict[int, Launch] = {}
+        self._candidates: dict[int, dict[str, _Candidate]] = defaultdict(dict)
 
-    def consider(self, launches: Iterable[Launch]) -> None:
-        self._launches |= {launch.record.kernel: launch for launch in launches}
+    def consider(self, launches: Iterable[Launch], shape: str, k: int) -> None:
+        for launch in launches:
+            self._candidates[launch.record.kernel].setdefault(shape, _Candidate(launch, shape, k))
 
     def proofs(self) -> Iterator[Proof]:
-        for launch in self._launches.values():
-            yield Proof(demangle(launch.program.name), "not attempted", "It is not connected yet.")
+        """One for each kernel that was launched."""
+        with ThreadPoolExecutor(min(MAX_AT_ONCE, len(os.sched_getaffinity(0)))) as pool:
+            yield from pool.map(_prove, (seen.values() for seen in self._candidates.values()))
+
+
+def _prove(seen: Iterable[_Candidate]) -> Proof:
+    by_size = sorted(seen, key=lambda candidate: candidate.bytes)
+    kernel = demangle(by_size[0].launch.program.name)
+    choices = [c for c in by_size if c.bytes <= c.shared_bytes][-1:]
+    if refilling := next((c for c in by_size if c.bytes > c.shared_bytes), None):
+        if refilling.bytes > MAX_BLOCK_BYTES and proof_input.holds(refilling.launch, refilling.k):
+            refilling = refilling.cut()
+        choices.insert(0, refilling)
+
+    results = []
+    for candidate in choices:
+        outcome, detail = _attempt(candidate)
+        if outcome == "refuted" and candidate.cut_k:  # its host code might never launch it so
+            outcome, detail = "undecided", f"{detail} To be sure, test that k with --shape."
+        results.append((outcome, f"On {candidate}, {detail}"))
+        if outcome in ("proved", "refuted"):
+            break
+    return Proof(kernel, results[-1][0], " ".join(detail for _, detail in results))
+
+
+def _attempt(candidate: _Candidate) -> tuple[Outcome, str]:
+    import sentryward  # only --stress needs it installed
+
+    if candidate.bytes > MAX_BLOCK_BYTES:
+        return "not attempted", (
+            f"a block loads {candidate.bytes:,} bytes, and sentryward is too slow beyond "
+            f"{MAX_BLOCK_BYTES:,}. Give --shape a shorter k that this kernel serves."
+        )
+    launch = candidate.launch
+    with tempfile.TemporaryDirectory() as folder:
+        ptx, description = Path(folder, "kernel.ptx"), Path(folder, "input.json")
+        ptx.write_text(proof_input.ptx(launch))
+        changes = {candidate.k: candidate.cut_k} if candidate.cut_k else {}
+        description.write_text(json.dumps(proof_input.description(launch, changes)))
+        report = sentryward.verify(
+            ptx,
+            input=description,
+            timeout_seconds=SECONDS_PER_PROOF,
+            memory_limit_mib=MEBIBYTES_PER_PROOF,
+        )
+    outcome = _OUTCOMES.get(report["result"], "undecided")
+    if outcome == "proved":
+        reuse = "" if candidate.bytes > candidate.shared_bytes else ", but no buffer is reused"
+        return outcome, f"no schedule has a race or a deadlock{reuse}."
+    verb = "it finds" if outcome == "refuted" else "it cannot take the kernel:"
+    return outcome, f"{verb} {_finding(report, launch)}."
+
+
+def _finding(report: dict[str, Any], launch: Launch) -> str:
+    first: dict[str, Any] = next(iter(report["diagnostics"]), {})
+    what = first.get("message") or first.get("code", "").replace("_", " ")
+    witness = [*report.get("races", ())[:1], *report.get("failed_required_orders", ())[:1], first]
+    lines = (launch.module.source_lines(line) for line in _ptx_lines(witness))
+    places = " and ".join(dict.fromkeys(launch.source.mention(line) for line in lines if line))
+    return f"{report['result']} ({what.rstrip('.')})" + (f" at {places}" if places else "")
+
+
+def _ptx_lines(part: object) -> Iterator[int]:
+    if isinstance(part, dict):
+        for key, value in part.items():
+            yield from [value] if key in ("line", "ptx_line") else _ptx_lines(value)
+    elif isinstance(part, list):
+        for item in part:
+            yield from _ptx_lines(item)

@@ -79,7 +79,7 @@ class Module:
         outside, position = [], 0
         while header := _HEADER.search(code, position):
             outside.append(code[position : header.start()])
-            position = _closing_brace(code, header.end())
+            position = closing_brace(code, header.end())
             self._functions[header[3]] = header, code[header.end() : position]
         outside.append(code[position:].partition(".section")[0])
         self.variables = {variable.name: variable for variable in _variables("".join(outside))}
@@ -95,11 +95,19 @@ class Module:
         }
         results, parameters = (list(_variables(text or "")) for text in (header[2], header[4]))
         function = Function(name, results, parameters, directives)
-        _BodyParser(function, self._source_files).parse(body)
+        _BodyParser(function, _Locator(self._source_files)).parse(body)
         return function
 
+    def source_lines(self, ptx_line: int) -> tuple[int, ...]:
+        """As in `Instruction.lines`, for a line of the text."""
+        locator = _Locator(self._source_files)
+        for line in self.text.split("\n")[:ptx_line]:
+            if location := re.match(r"\s*\.loc\s(.*)", line):
+                locator.move(location[1])
+        return locator.lines
 
-def _closing_brace(code: str, start: int) -> int:
+
+def closing_brace(code: str, start: int) -> int:
     depth = 1
     for brace in re.compile("[{}]").finditer(code, start):
         depth += 1 if brace[0] == "{" else -1
@@ -139,14 +147,30 @@ class _Scope:
         return name + self.suffix
 
 
+class _Locator:
+    """Follows .loc directives, each of which names only the place that it is inlined at."""
+
+    def __init__(self, source_files: set[str]) -> None:
+        self.lines: tuple[int, ...] = ()
+        self._source_files = source_files
+        self._callers: dict[tuple[str, ...], tuple[int, ...]] = {}
+
+    def move(self, location: str) -> None:
+        here, _, inlined = location.partition(",")
+        file, line, _ = place = tuple(here.split())
+        lines = self._callers.get(tuple(inlined.partition("inlined_at")[2].split()), ())
+        if file in self._source_files and line != "0":
+            lines += (int(line),)
+        self._callers[place] = lines
+        self.lines = lines or self.lines
+
+
 class _BodyParser:
-    def __init__(self, function: Function, source_files: set[str]) -> None:
-        self.function, self.source_files = function, source_files
-        self.callers: dict[tuple[str, ...], tuple[int, ...]] = {}
+    def __init__(self, function: Function, locator: _Locator) -> None:
+        self.function, self.locator = function, locator
 
     def parse(self, body: str) -> None:
         scope = _Scope(f"#{self.function.name}", None)
-        lines: tuple[int, ...] = ()
         # A label can be used before it is declared, so names are looked up afterwards.
         statements: list[tuple[_Scope, tuple[int, ...], str, str]] = []
         for number, (brace, location, label, statement) in enumerate(_STATEMENT.findall(body)):
@@ -155,14 +179,14 @@ class _BodyParser:
             elif brace:
                 scope = scope.parent or scope
             elif location:
-                lines = self._locate(location) or lines
+                self.locator.move(location)
             elif label:
                 scope.names.add(label)
-                statements.append((scope, lines, label, ""))
+                statements.append((scope, self.locator.lines, label, ""))
             elif statement.startswith(".") and not statement.startswith(".branchtargets"):
                 self._declare(statement, scope)
             elif statement:
-                statements.append((scope, lines, "", statement))
+                statements.append((scope, self.locator.lines, "", statement))
 
         code = self.function.body
         for scope, lines, label, statement in statements:
@@ -173,16 +197,6 @@ class _BodyParser:
                 self.function.jump_tables[str(code.pop())] = _atoms(targets)
             else:
                 code.append(_instruction(statement, scope, lines))
-
-    def _locate(self, location: str) -> tuple[int, ...]:
-        here, _, inlined = location.partition(",")
-        file, line, _ = place = tuple(here.split())
-        caller = tuple(inlined.partition("inlined_at")[2].split())
-        lines = self.callers.get(caller, ())
-        if file in self.source_files and line != "0":
-            lines += (int(line),)
-        self.callers[place] = lines
-        return lines
 
     def _declare(self, statement: str, scope: _Scope) -> None:
         if registers := re.match(r"\.reg\s*((?:\.\w+\s*)+)(.*)", statement, re.DOTALL):

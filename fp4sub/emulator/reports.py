@@ -47,9 +47,12 @@ class Counts(Struct, frozen=True):
     busiest_sm_bytes_loaded: int = 0
 
 
+Outcome = Literal["proved", "refuted", "not attempted", "undecided"]
+
+
 class Proof(Struct, frozen=True):
     """sentryward's verdict on one kernel."""
 
     kernel: str
-    outcome: Literal["proved", "refuted", "not attempted", "undecided"]
+    outcome: Outcome
     detail: str

@@ -1,5 +1,6 @@
 """Where a submission runs, and how it is imported there."""
 
+import fcntl
 import importlib.util
 import os
 import pkgutil
@@ -8,25 +9,22 @@ import sysconfig
 import traceback
 import types
 from collections.abc import Callable, Iterator
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils.file_baton import FileBaton
 
 from fp4sub.boards import Gpu
 from fp4sub.emulator.reports import Counts, Fault, Proof, Schedule
-from fp4sub.errors import Fp4subError, InputError, MissingError, SubmissionError
-from fp4sub.harness.jobs import Machine
+from fp4sub.errors import Fp4subError, MissingError, SubmissionError
+from fp4sub.harness.jobs import Job, Machine
+from fp4sub.harness.limits import EMULATORS, is_emulated
 from fp4sub.harness.problems.problem import Data
 from fp4sub.toolchain import cache_dir, cuda_home, local_gpu
 
 CustomKernel = Callable[[Any], Any]
-
-# What stands in for a GPU that this machine lacks, by the GPU's name.
-_EMULATORS = {
-    "B200": "fp4sub.harness.emulated:EmulatedB200",
-    "MI355X": "fp4sub.harness.emulated_mi355x:EmulatedMI355X",
-}
 
 
 class Call(NamedTuple):
@@ -61,19 +59,19 @@ class Backend:
             return Call(failure=describe(error, self.path))
         return Call(returned)
 
+    def offer_for_proof(self, shape: str, k: int) -> None:
+        """Let `proofs` choose among the launches of the latest call, which was on this shape."""
+
     def proofs(self) -> Iterator[Proof]:
-        """Verdicts on all the schedules of the kernels that have run."""
+        """Verdicts on all the schedules of the kernels that were offered."""
         yield from ()
 
 
-def backend_for(gpu: Gpu, stress: bool) -> Backend:
-    """The GPU if this machine has it, and else its emulator, which alone can vary the schedule."""
-    if stress and gpu.name != "B200":
-        raise InputError(f"--stress needs the B200 emulator, so it cannot test for the {gpu.name}.")
-    if gpu.name in _EMULATORS and (stress or local_gpu() != gpu):
-        emulator: Callable[[], Backend] = pkgutil.resolve_name(_EMULATORS[gpu.name])
-        return emulator()
-    return hardware(gpu)
+def backend_for(job: Job) -> Backend:
+    if not is_emulated(job):
+        return hardware(job.target.gpu)
+    emulator: Callable[[], Backend] = pkgutil.resolve_name(EMULATORS[job.target.gpu.name])
+    return emulator()
 
 
 def hardware(gpu: Gpu) -> Backend:
@@ -91,11 +89,13 @@ def hardware(gpu: Gpu) -> Backend:
 def load_submission(path: Path) -> CustomKernel:
     """Import the file as the runners do: as `submission`, with a `task` beside it."""
     os.environ.setdefault("TORCH_EXTENSIONS_DIR", str(cache_dir() / "extensions"))
-    os.environ["PATH"] += os.pathsep + sysconfig.get_path("scripts")  # where ninja is
+    if (scripts := sysconfig.get_path("scripts")) not in os.get_exec_path():  # where ninja is
+        os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), scripts])
+    _lock_builds_by_flock()
     task = sys.modules["task"] = types.ModuleType("task")
     vars(task).update(input_t=Any, output_t=Any, TestSpec=dict)
 
-    loader = importlib.machinery.SourceFileLoader("submission", str(path))
+    loader = SourceFileLoader("submission", str(path))
     spec = importlib.util.spec_from_file_location("submission", path, loader=loader)
     assert spec is not None
     module = sys.modules["submission"] = importlib.util.module_from_spec(spec)
@@ -109,6 +109,18 @@ def load_submission(path: Path) -> CustomKernel:
     if kernel is None:
         raise SubmissionError("the submission does not define custom_kernel(data).")
     return kernel
+
+
+def _lock_builds_by_flock() -> None:
+    """Torch waits for ever on the `lock` file of a build that was killed. A flock ends with it."""
+
+    def acquire(baton: Any) -> bool:
+        baton.flock = Path(f"{baton.lock_file_path}.flock").open("w")  # noqa: SIM115
+        fcntl.flock(baton.flock, fcntl.LOCK_EX)
+        return True
+
+    baton: Any = FileBaton
+    baton.try_acquire, baton.release = acquire, lambda held: held.flock.close()
 
 
 def describe(error: Exception, path: Path) -> str:

@@ -37,8 +37,8 @@ def _mismatch(got: Any, wanted: Expected, dtype: torch.dtype, tolerance: float) 
         return None
     worst = tuple(int(i) for i in torch.unravel_index(excess.argmax(), excess.shape))
     return (
-        f"{int(wrong.sum()):,} of {got.numel():,} values are wrong. The worst is {float(got[worst]):.6g} "
-        f"at {list(worst)}, for {float(wanted.value[worst]):.6g}.\n" + tile_map(wrong)
+        f"{int(wrong.sum()):,} of {got.numel():,} values are wrong. The worst is at {list(worst)}: "
+        f"{float(got[worst]):.6g}, for {float(wanted.value[worst]):.6g}.\n{tile_map(wrong)}"
     )
 
 

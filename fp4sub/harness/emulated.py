@@ -6,9 +6,10 @@ from pathlib import Path
 import torch
 
 from fp4sub.emulator import inline
-from fp4sub.emulator.device import device
+from fp4sub.emulator.device import Launch, device
 from fp4sub.emulator.proof import Prover
-from fp4sub.emulator.reports import BLIND_SPOTS, SCHEDULES, Proof, Schedule
+from fp4sub.emulator.ptx import UnsupportedError
+from fp4sub.emulator.reports import BLIND_SPOTS, SCHEDULES, Fault, Proof, Schedule
 from fp4sub.emulator.surroundings import surroundings
 from fp4sub.errors import SubmissionError
 from fp4sub.harness.backends import Backend, Call
@@ -25,6 +26,7 @@ class EmulatedB200(Backend):
         super().__init__(machine, torch.device("cpu"), synchronize=lambda: None)
         inline.adopt_tensors()
         self._prover = Prover()
+        self.launches: list[Launch] = []  # of the latest call
 
     def load(self, path: Path) -> None:
         with device().running() as run, surroundings(path):
@@ -35,13 +37,19 @@ class EmulatedB200(Backend):
                     raise SubmissionError(f"importing the submission failed: {run.fault}")
 
     def call(self, data: Data, schedule: Schedule | None = None, seed: int = 0) -> Call:
-        with device().running(schedule or SCHEDULES[0], seed) as run, surroundings(self.path):
-            call = super().call(data)
-        self._prover.consider(run.launches)
+        try:
+            with device().running(schedule or SCHEDULES[0], seed) as run, surroundings(self.path):
+                call = super().call(data)
+        except UnsupportedError as refusal:  # other shapes may take other paths
+            return Call(failure=str(refusal), fault=Fault("unsupported", str(refusal)))
+        self.launches = run.launches
         failure = str(run.fault) if run.fault else call.failure
         if failure and run.rejection:
             failure += f"\n  An earlier call was refused. {run.rejection}"
         return Call(call.returned, failure, run.fault, run.unwritten_store, run.counts)
+
+    def offer_for_proof(self, shape: str, k: int) -> None:
+        self._prover.consider(self.launches, shape, k)
 
     def proofs(self) -> Iterator[Proof]:
         return self._prover.proofs()

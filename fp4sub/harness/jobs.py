@@ -37,6 +37,7 @@ class Verdict(Struct, frozen=True):
     fault: Fault | None = None  # the failure again, if an emulator saw it happen
     schedule: Schedule | None = None  # under which it failed, if not the default one
     counts: Counts | None = None
+    remark: str | None = None  # what is amiss, though the board would let it pass
 
 
 class Timing(Struct, frozen=True):

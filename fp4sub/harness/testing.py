@@ -15,7 +15,7 @@ from fp4sub.harness.problems.problem import Data, Expected, bits, tensors_in
 
 
 def test(job: Job) -> Iterator[Machine | Verdict | Proof]:
-    backend = backend_for(job.target.gpu, job.stress)
+    backend = backend_for(job)
     yield backend.machine
     backend.load(job.path)
     tester = Tester(job, backend)
@@ -38,9 +38,11 @@ class Tester:
             case = _Case(self, shape, distribution, self.problem.generate(shape, distribution, rng))
             verdict = case.run(data)
             if distribution == DISTRIBUTIONS[0]:
-                for schedule in self.backend.stress_schedules if self.job.stress else ():
-                    if not verdict.failure and (stressed := case.run(data, schedule)).failure:
-                        verdict = stressed
+                if self.job.stress and not verdict.failure:
+                    label = self.job.target.board.label(shape)
+                    self.backend.offer_for_proof(label, shape.extents["k"])
+                    stressed = (case.run(data, other) for other in self.backend.stress_schedules)
+                    verdict = next((other for other in stressed if other.failure), verdict)
             elif verdict.failure and not verdict.fault:
                 elsewhere = self.problem.generate(shape, distribution, rng)
                 if not case.run(elsewhere).failure:
@@ -66,9 +68,13 @@ class _Case:
 
         call = self.backend.call(data, schedule, self.job.seed)
         outputs = self.problem.outputs(call.returned)
-        failure = call.failure or self._changed_input(data) or self._mismatch(outputs)
+        dtype, remark = self.problem.dtype, None
+        if {tensor.dtype for tensor in tensors_in(outputs)} == {torch.float32}:
+            remark = f"it returns torch.float32, not {dtype}. The board compares only the values."
+            dtype = torch.float32
+        failure = call.failure or self._changed_input(data) or self._mismatch(outputs, dtype)
         if not failure:
-            return replace(self.passed, counts=call.counts)
+            return replace(self.passed, counts=call.counts, remark=remark)
 
         fault = call.fault
         if not call.failure and call.unwritten_store and _has_nan(outputs):
@@ -87,11 +93,11 @@ class _Case:
                 return f"it changed an input: tensor {index} of `data`, {list(tensor.shape)}"
         return None
 
-    def _mismatch(self, outputs: list[object]) -> str | None:
+    def _mismatch(self, outputs: list[object], dtype: torch.dtype) -> str | None:
         if self.expected is None:
             with_allowance = self.passed.distribution != "board"
             self.expected = self.problem.expected(self.contents, with_allowance)
-        return mismatch(outputs, self.expected, self.problem.dtype, self.job.target.board.tolerance)
+        return mismatch(outputs, self.expected, dtype, self.job.target.board.tolerance)
 
 
 def _has_nan(outputs: list[object]) -> bool:

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import pkgutil
 import signal
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -51,6 +52,7 @@ def run(function: str, job: Job, patience: float = PATIENCE_SECONDS) -> Iterator
 
 def _serve(function: str, job: Job, sender: Connection) -> None:
     os.setsid()
+    _die_with_parent()
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # stdout is for results
     try:
         for report in pkgutil.resolve_name(function)(job):
@@ -58,6 +60,16 @@ def _serve(function: str, job: Job, sender: Connection) -> None:
         sender.send(None)
     except Fp4subError as error:
         sender.send(error)
+
+
+def _die_with_parent() -> None:
+    """A shell kills our process group when the parent's pipe closes. A thread would need the GIL,
+    which a spinning submission can hold."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    quiet = subprocess.DEVNULL
+    watch = "read -r _; kill -s KILL 0"
+    subprocess.Popen(watch, shell=True, stdin=parent.sentinel, stdout=quiet, stderr=quiet)
 
 
 def _cause(exit_code: int | None) -> str:

@@ -185,10 +185,8 @@ def _statement(index, text, signature):
     if re.search(r"(div|rem)\.[su]", text):  # dividing by 0 or -1 can be unspecified
         inputs[1] = f"({inputs[1]} + 1 < 2 ? 3 : {inputs[1]})"
     bound = ", ".join(f'"{c}"({value})' for c, value in zip(constraints[1:], inputs, strict=True))
-    return (
-        f'  {{ {holders[0]} result; asm volatile("{text}" : "={constraints[0]}"(result) : {bound}); '
-        f"out[{index * LANES}] = result; }}\n"
-    )
+    assembly = f'asm volatile("{text}" : "={constraints[0]}"(result) : {bound})'
+    return f"  {{ {holders[0]} result; {assembly}; out[{index * LANES}] = result; }}\n"
 
 
 def source():

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fp4sub.clang import clang
-from fp4sub.emulator.build import _cached, _run
+from fp4sub.emulator.build import cached, run
 from fp4sub.emulator.gfx950 import memory
 from fp4sub.emulator.gfx950.refusal import refuse
 from fp4sub.errors import SubmissionError
@@ -86,11 +86,11 @@ def _build(source: str, macros: Sequence[str]) -> Path:
     def build(folder: Path) -> None:
         (folder / SOURCE_FILE).write_text(source)
         try:
-            _run([*command, "-lstdc++", "-lm"], folder, SubmissionError)
+            run([*command, "-lstdc++", "-lm"], folder, SubmissionError)
         except SubmissionError as error:
             if lack := _MISSING_HEADER.search(str(error)) or _UNDECLARED.search(str(error)):
                 refuse(f"HIP that uses {lack[1]}")
             raise
 
     model = (path.read_text() for path in sorted(MODEL.rglob("*.*")))
-    return _cached("gfx950", (source, repr(command), clang().version, *model), build) / LIBRARY_FILE
+    return cached("gfx950", (source, repr(command), clang().version, *model), build) / LIBRARY_FILE

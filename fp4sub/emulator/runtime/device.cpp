@@ -2,9 +2,13 @@
 
 namespace emu {
 
+constexpr u64 kMaxBlocks = 10'000'000;
+
 Host emu_host;
 
 extern "C" void* emu_allocate(u64 size) { return allocate_global(size, false); }
+
+extern "C" bool emu_is_global(u64 address) { return nearest_allocation(address).holds(address, 0); }
 
 void report(const Fault& fault, int kernel) {
   emu_host.report(fault.kind, fault.message.c_str(), kernel, fault.instruction, &fault.block,
@@ -49,13 +53,22 @@ std::string check_launch(const Launch& launch) {
 
 bool perform(const Launch& launch, void** arguments) {
   const Kernel& kernel = launch.kernel;
+  if (launch.grid.volume() > kMaxBlocks) {
+    report({"unsupported", format("a grid of more than %lu blocks", kMaxBlocks)});
+    return false;
+  }
   for (const auto& [address, size] : kernel.parameters) {
     std::memcpy(reinterpret_cast<void*>(address), *arguments++, size);
   }
   const Outcome outcome = run(launch, emu_host.seconds_per_launch);
-  const LaunchRecord record{
-      kernel.id,     launch.grid,       launch.block, launch.cluster, launch.dynamic_shared_bytes,
-      outcome.total, outcome.busiest_sm};
+  const LaunchRecord record{kernel.id,
+                            launch.grid,
+                            launch.block,
+                            launch.cluster,
+                            launch.dynamic_shared_bytes,
+                            outcome.total,
+                            outcome.busiest_sm,
+                            outcome.first_block};
   emu_host.launched(&record);
   if (outcome.unwritten_store) report(*outcome.unwritten_store, kernel.id);
   if (outcome.fault) report(*outcome.fault, kernel.id);

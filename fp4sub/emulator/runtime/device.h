@@ -9,7 +9,7 @@ struct LaunchRecord {
   int kernel;
   Dim3 grid, block, cluster;
   u32 dynamic_shared_bytes;
-  Work total, busiest_sm;
+  Work total, busiest_sm, first_block;
 };
 
 // Filled in by device.py, which mirrors this layout.

@@ -9,6 +9,7 @@ namespace emu {
 namespace {
 
 constexpr u64 kAlignment = 256;  // cudaMalloc's
+constexpr u64 kLargestBlock = u64{4} << 30;
 
 // Sizes by start. Never destroyed, because tensors are still being freed while the process exits.
 auto& allocations = *new std::map<u64, u64>;
@@ -17,6 +18,7 @@ auto& allocations_mutex = *new std::shared_mutex;
 }  // namespace
 
 void* allocate_global(u64 size, bool fill_with_garbage) {
+  if (size > kLargestBlock) return nullptr;
   // The gap after a block keeps a small overrun out of its neighbour.
   void* block = std::aligned_alloc(kAlignment, round_up(size, kAlignment) + kAlignment);
   if (!block) return nullptr;
@@ -33,15 +35,19 @@ bool free_global(void* block) {
   return true;
 }
 
-Allocation find_allocation(u64 address, u64 size) {
+Allocation nearest_allocation(u64 address) {
   std::shared_lock lock(allocations_mutex);
-  if (auto after = allocations.upper_bound(address); after != allocations.begin()) {
-    const Allocation nearest{std::prev(after)->first, std::prev(after)->second};
-    if (nearest.holds(address, size)) return nearest;
-    if (address - nearest.start < 2 * nearest.size + kAlignment) {
-      fail("out-of-bounds", "access to %lu bytes at offset %lu of a global allocation of %lu bytes",
-           size, address - nearest.start, nearest.size);
-    }
+  const auto after = allocations.upper_bound(address);
+  if (after == allocations.begin()) return {};
+  return {std::prev(after)->first, std::prev(after)->second};
+}
+
+Allocation find_allocation(u64 address, u64 size) {
+  const Allocation nearest = nearest_allocation(address);
+  if (nearest.holds(address, size)) return nearest;
+  if (nearest.start && address - nearest.start < 2 * nearest.size + kAlignment) {
+    fail("out-of-bounds", "access to %lu bytes at offset %lu of a global allocation of %lu bytes",
+         size, address - nearest.start, nearest.size);
   }
   fail("out-of-bounds", "access to %lu bytes at 0x%lx, which is in no global allocation", size,
        address);

@@ -8,6 +8,7 @@ namespace emu {
 // All bits set is NaN in every floating-point format that has one.
 constexpr u8 kGlobalGarbage = 0xff;
 
+// Null for more than 4 GiB.
 void* allocate_global(u64 size, bool fill_with_garbage);
 bool free_global(void* block);
 
@@ -17,6 +18,9 @@ struct Allocation {
     return address - start < size && bytes <= size - (address - start);
   }
 };
+
+// The last that starts at or before the address, or an empty one.
+Allocation nearest_allocation(u64 address);
 
 // Faults unless one allocation holds all the bytes.
 Allocation find_allocation(u64 address, u64 size);

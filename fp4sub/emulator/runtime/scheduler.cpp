@@ -201,6 +201,7 @@ class GridRun {
         outcome_.busiest_sm.*count = std::max(outcome_.busiest_sm.*count, sm.*count);
       }
     }
+    outcome_.first_block = work_[0];
     return outcome_;
   }
 

@@ -8,7 +8,7 @@ namespace emu {
 struct Outcome {
   std::optional<Fault> fault;
   std::optional<Fault> unwritten_store;  // a fault only if the bytes are part of an output
-  Work total, busiest_sm;
+  Work total, busiest_sm, first_block;
 };
 
 u32 blocks_per_sm(u32 threads, u32 shared_bytes);

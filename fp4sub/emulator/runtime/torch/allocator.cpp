@@ -10,7 +10,8 @@ struct GlobalAllocator final : c10::Allocator {
 
   c10::DataPtr allocate(size_t size) override {
     void* block = size ? emu::allocate_global(size, emu::emu_host.allocates_garbage) : nullptr;
-    TORCH_CHECK(block || !size, "the emulator cannot allocate ", size, " bytes");
+    TORCH_CHECK(block || !size, "the emulator allocates at most 4 GiB at once, not ", size,
+                " bytes");
     return {block, block, release, c10::Device(c10::kCPU)};
   }
 

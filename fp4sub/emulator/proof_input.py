@@ -1,0 +1,98 @@
+"""A launch's first cluster, as sentryward reads it (its docs/input-json.md)."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from fp4sub.emulator import abi
+from fp4sub.emulator.device import Launch
+from fp4sub.emulator.ptx import closing_brace
+
+_MAP_ALIGNMENT = 64
+_BARE_REGISTERS = re.compile(r"\.reg\s*(?:\.\w+\s*)+([^;]*);")
+_MULTIPLY_ADD = re.compile(r"(?m)^\s*?mad\.lo\.([su]32)\s+([^,]+),([^,]+,[^,]+),([^,;]+);")
+
+
+def ptx(launch: Launch) -> str:
+    """The same program on the same lines, respelled where sentryward 0.1.1 would misread it."""
+    text, record = launch.module.text, launch.record
+
+    # The one cluster is to do only its own share of the real grid's work.
+    for axis, blocks, cluster in zip("xyz", record.grid, record.cluster, strict=True):
+        text = text.replace(f"%nctaid.{axis}", str(blocks))
+        text = text.replace(f"%nclusterid.{axis}", str(blocks // cluster))
+
+    # It takes an operand without a % for a symbol, and then every lane wins an election.
+    for declaration in reversed(list(_BARE_REGISTERS.finditer(text))):
+        if names := re.findall(r"(?<![\w%$<])([A-Za-z_][\w$]*)(<)?", declaration[1]):
+            start, end = declaration.start(), closing_brace(text, declaration.start())
+            pattern = "|".join(re.escape(name) + r"\d*" * len(numbered) for name, numbered in names)
+            scope = re.sub(rf"(?<![\w%$.:])({pattern})(?![\w$.])", r"%bare_\1", text[start:end])
+            text = text[:start] + scope + text[end:]
+
+    # It follows an address of tensor memory through add, but not through mad.
+    return _MULTIPLY_ADD.sub(
+        r"{ .reg .b32 %product; mul.lo.\1 %product,\3; add.\1 \2, %product,\4; }", text
+    )
+
+
+def holds(launch: Launch, value: int) -> bool:
+    """Whether `value` is among the launch's 32-bit arguments."""
+    return any(
+        (scalar["type"], scalar["value"]) == ("u32", value)
+        for scalar in description(launch, {})["arguments"]
+    )
+
+
+def description(launch: Launch, changes: Mapping[int, int]) -> dict[str, Any]:
+    """`changes` replaces values of 32-bit arguments. Memory is named for its address."""
+    declarations, scalars, maps = [], [], []
+    for parameter, data in enumerate(launch.arguments):
+        offset = 0
+        while offset < len(data):
+            place = {"parameter": parameter, "offset": offset}
+            word = int.from_bytes(data[offset : offset + 8], "little")
+            if offset % _MAP_ALIGNMENT == 0 and (found := abi.TensorMap.find(data, offset)):
+                declarations.append({**place, "type": "tensor_map", "object": hex(word)})
+                maps.append({**place, "object": hex(word), **_tensor_map(found)})
+                size = len(bytes(found))
+            elif offset % 8 == 0 and word in launch.addresses:
+                pointer = {"type": "pointer", "space": "global", "object": hex(word)}
+                declarations.append({**place, **pointer})
+                size = 8
+            else:
+                size = 4 if offset + 4 <= len(data) else 1
+                value = word % 256**size
+                value = changes.get(value, value)
+                scalars.append({**place, "type": f"u{8 * size}", "value": value})
+            offset += size
+
+    record = launch.record
+    return {
+        "schema": "spverify.kernel-input/v1",
+        "entry": launch.program.name,
+        "launch": {
+            "grid_dim": list(record.cluster),
+            "cluster_dim": list(record.cluster),
+            "block_dim": list(record.block),
+            "dynamic_shared_bytes": record.dynamic_shared_bytes,
+        },
+        "declarations": declarations,
+        "arguments": scalars,
+        "tma_descriptors": maps,
+    }
+
+
+def _tensor_map(encoded: abi.TensorMap) -> dict[str, Any]:
+    rank, bits, span = encoded.rank, encoded.element_bits, encoded.swizzle_span
+    return {
+        "element_type": "16u4_align8b" if bits == 4 else f"u{bits}",
+        "rank": rank,
+        "global_shape": [size + 1 for size in encoded.sizes_less_one[:rank]],
+        "global_strides_bytes": encoded.strides[1:rank],
+        "box_shape": encoded.box[:rank],
+        "element_strides": encoded.steps[:rank],
+        "swizzle": f"{span}B" if span > 16 else "none",
+        "interleave": "none",
+        "oob_fill": "zero",
+    }
