@@ -7,7 +7,7 @@ BOARD = Board(
     name="mxfp4-mm",
     summary="C = mxfp4(A) B^T, from bf16 and MXFP4 to bf16",
     leaderboards={"MI355X": "amd-mxfp4-mm"},
-    kernels={"MI355X": ("triton", "hip"), "H100": ("triton",)},
+    kernels={"MI355X": ("triton", "hip"), "H100": ("triton", "cuda")},
     deadline=date(2026, 4, 7),
     tolerance=1e-2,
     calls_per_sample=1,

@@ -14,12 +14,23 @@ MAX_CLUSTER_SIZE = 8
 BARRIER_BYTES = 8
 
 _ATOM_ROWS = 128
-_PATCH_BYTES = 1024
+PATCH_BYTES = 1024
 _STAGING_BYTES = 640
+_SCHEDULE_BYTES = 2864  # at most: the cuts and the crews
 
 FIRST_SOURCES = tuple(
     f"cuda/common/{name}.cuh"
-    for name in ("arithmetic", "device", "host", "barrier", "tma", "schedule", "pipeline")
+    for name in (
+        "arithmetic",
+        "device",
+        "host",
+        "shared_memory",
+        "barrier",
+        "tma",
+        "schedule",
+        "cut_tokens",
+        "pipeline",
+    )
 )
 EPILOGUE_SOURCES = ("cuda/common/epilogue.cuh", "cuda/common/split_k.cuh")
 LAST_SOURCES = ("cuda/common/launch.cuh",)
@@ -55,8 +66,8 @@ class TiledGemm(Kernel, frozen=True, kw_only=True):
         raise NotImplementedError
 
     def argument_bytes(self, products: int) -> int:
-        """`sizeof(Arguments<K>)`: per group its tensor maps, C and sizes; then the cuts."""
-        unpadded = self.max_groups * (2 * 128 * (1 + products) + 8 + 12) + 149 * 12 + 8
+        """`sizeof(Arguments<K>)`: per group its tensor maps, C and sizes; then the schedule."""
+        unpadded = self.max_groups * (2 * 128 * (1 + products) + 8 + 12) + _SCHEDULE_BYTES
         return round_up(unpadded, 128)
 
     def broken_limits(self, target: Target) -> Iterator[Limit]:
@@ -89,7 +100,7 @@ class TiledGemm(Kernel, frozen=True, kw_only=True):
 
     def _epilogue_bytes(self, warps: int, patches: int) -> int:
         """Each warp's staging space and its inbox for split-K, which unsplit is an empty struct."""
-        partials = ceil(patches / self.split_k) * (self.split_k - 1) * _PATCH_BYTES
+        partials = ceil(patches / self.split_k) * (self.split_k - 1) * PATCH_BYTES
         inbox = partials + 2 * BARRIER_BYTES if self.split_k > 1 else 1
         return round_up(warps * (_STAGING_BYTES + inbox), BARRIER_BYTES)
 

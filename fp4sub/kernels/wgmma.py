@@ -9,6 +9,7 @@ from fp4sub.kernels import tiled
 from fp4sub.kernels.kernel import Limit, Value
 
 MATH_WARPS = 8
+_QUEUE_BYTES = 160
 
 
 class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
@@ -17,8 +18,10 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
     wide_stages: int = 2
     widening_warps: int = 4
     batch: int = 2
+    share_k: int = 1
 
     name: ClassVar[str] = "wgmma"
+    operand_type: ClassVar[str] = "f16"
     sources: ClassVar[tuple[str, ...]] = (
         *tiled.FIRST_SOURCES,
         *tiled.EPILOGUE_SOURCES,
@@ -26,7 +29,19 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         "cuda/sm90/wgmma_sizes.cuh.j2",
         *(
             f"cuda/sm90/{name}.cuh"
-            for name in ("unpack", "widen", "layout", "tokens", "math", "gemm")
+            for name in (
+                "panels",
+                "unpack",
+                "widen",
+                "cut_k",
+                "crews",
+                "queue",
+                "layout",
+                "exchange",
+                "tokens",
+                "math",
+                "gemm",
+            )
         ),
         *tiled.LAST_SOURCES,
     )
@@ -37,6 +52,7 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         "wide_stages": range(2, 9),
         "widening_warps": (4, 8),
         "batch": (2, 4),
+        "share_k": range(1, 17),
         **tiled.TiledGemm.choices,
     }
 
@@ -56,7 +72,7 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
     @property
     def math_registers(self) -> int:
         """What a math thread has, once the other warps have given up theirs."""
-        left = self.warps * self.launch_registers - 4 * 32 - self.widening_warps * 48
+        left = self.warps * self.launch_registers - 4 * 24 - self.widening_warps * 40
         return left // MATH_WARPS // 8 * 8
 
     def shared_bytes(self, products: int) -> int:
@@ -64,15 +80,27 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         stage += products * self._codes_bytes(self.block_n)
         stage += products * self._scales_bytes(self.block_n, self.block_n)
         patches = ceil(self.block_m * self.block_n / MATH_WARPS / 256)
+        landing = max(
+            min(members, self.share_k - 1) * ceil(patches / members) * products
+            for members in range(1, self.share_k + 1)
+        )
+        operands = self.stages * stage + self.wide_stages * self.block_m * 256
         return tiled.round_up(
-            self.stages * stage
-            + self.wide_stages * self.block_m * 256
+            max(operands, MATH_WARPS * landing * tiled.PATCH_BYTES)
             + self._epilogue_bytes(MATH_WARPS, patches)
+            + _QUEUE_BYTES
             + 2 * (self.stages + self.wide_stages) * tiled.BARRIER_BYTES,
             16,
         )
 
+    def needs(self, source: str, target: Target) -> bool:
+        if source.endswith(("/cut_k.cuh", "/crews.cuh", "/exchange.cuh")):
+            return self.share_k > 1
+        return self.share_k == 1 or not source.endswith("/cut_tokens.cuh")
+
     def broken_limits(self, target: Target) -> Iterator[Limit]:
+        if self.share_k > 1 and self.split_k > 1:
+            yield Limit("share_k", "split_k already divides every tile along k")
         rows = target.board.products * self.block_n // MATH_WARPS
         if rows not in (16, 32):
             yield Limit("block_n", f"each math warp would take {rows} rows of B, not 16 or 32")

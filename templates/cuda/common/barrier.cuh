@@ -1,14 +1,5 @@
 // Barriers within a CTA and across its cluster.
 
-DEVICE uint32_t shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
-
-// The same place as `address`, in the shared memory of the cluster's CTA `rank`.
-DEVICE uint32_t mapa(uint32_t address, int rank) {
-  uint32_t mapped;
-  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(mapped) : "r"(address), "r"(rank));
-  return mapped;
-}
-
 // True in one thread of the warp, which must arrive here whole.
 DEVICE bool elect_sync() {
   uint32_t elected;
@@ -97,7 +88,6 @@ DEVICE void sync_cluster() {
   if constexpr (ClusterSize == 1) {
     __syncthreads();
   } else {
-    asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
-    asm volatile("barrier.cluster.wait.acquire.aligned;" ::: "memory");
+    cluster_arrive_relaxed(), cluster_wait();
   }
 }

@@ -17,6 +17,13 @@ DEVICE int lane_index() { return threadIdx.x % kWarpSize; }
 // The shuffle tells the compiler that the result is uniform across the warp.
 DEVICE int warp_index() { return __shfl_sync(kWholeWarp, threadIdx.x / kWarpSize, 0); }
 
+// Takes the bits in `Mask` from `inside`, and the others from `outside`.
+template <uint32_t Mask>
+DEVICE uint32_t select_bits(uint32_t inside, uint32_t outside) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xE4;" : "+r"(inside) : "r"(outside), "n"(Mask));
+  return inside;
+}
+
 // A half2 is passed around as its 32 bits.
 DEVICE uint32_t cvt_f16x2_e4m3x2(uint16_t scales) {
   uint32_t halves;
@@ -34,17 +41,4 @@ DEVICE uint32_t mul_f16x2(uint32_t a, uint32_t b) {
   uint32_t product;
   asm("mul.f16x2 %0, %1, %2;" : "=r"(product) : "r"(a), "r"(b));
   return product;
-}
-
-DEVICE uint16_t half_of(uint32_t halves, int index) {
-  uint16_t both[2];
-  asm("mov.b32 {%0, %1}, %2;" : "=h"(both[0]), "=h"(both[1]) : "r"(halves));
-  return both[index];
-}
-
-// Free of charge: half2 instructions can read either half of a register twice.
-DEVICE uint32_t twice(uint16_t half) {
-  uint32_t halves;
-  asm("mov.b32 %0, {%1, %1};" : "=r"(halves) : "h"(half));
-  return halves;
 }

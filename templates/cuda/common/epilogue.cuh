@@ -4,25 +4,19 @@
 // row t / 4 and columns 2 (t % 4) and the next of each block.
 struct Patch {
   float values[4][2];
+
+  // Between CTAs, a patch travels as two halves of 16 bytes a thread.
+  DEVICE float4 quad(int i) const {
+    return {values[2 * i][0], values[2 * i][1], values[2 * i + 1][0], values[2 * i + 1][1]};
+  }
+
+  DEVICE void add_quad(int i, float4 quad) {
+    values[2 * i][0] += quad.x, values[2 * i][1] += quad.y;
+    values[2 * i + 1][0] += quad.z, values[2 * i + 1][1] += quad.w;
+  }
 };
 
 DEVICE float silu(float x) { return __fdividef(x, 1.0f + __expf(-x)); }
-
-// Lane l gives the address of row l % 8 of block l / 8.
-template <bool Transposed>
-DEVICE void stmatrix_x4(uint32_t address, const uint32_t (&blocks)[4]) {
-  if constexpr (Transposed) {
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};"
-                 :
-                 : "r"(address), "r"(blocks[0]), "r"(blocks[1]), "r"(blocks[2]), "r"(blocks[3])
-                 : "memory");
-  } else {
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};"
-                 :
-                 : "r"(address), "r"(blocks[0]), "r"(blocks[1]), "r"(blocks[2]), "r"(blocks[3])
-                 : "memory");
-  }
-}
 
 // A warp's own scratch space. The two spare rows keep the blocks in different banks.
 using Staging = uint4[4][8 + 2];
@@ -42,23 +36,33 @@ class PatchWriter {
     weights_left_ = n_ - weight;
   }
 
-  // `token` and `weight` place the patch within the tile.
-  DEVICE void write(const Patch& patch, int token, int weight) const {
+  DEVICE ~PatchWriter() { store_held(); }
+
+  // `token` and `weight` place the patch within the tile. Its store is held back until the next
+  // patch is converted, which hides the trip through shared memory.
+  DEVICE void write(const Patch& patch, int token, int weight) {
     uint32_t blocks[4];
 #pragma unroll
     for (int i = 0; i < 4; ++i) blocks[i] = cvt_f16x2_f32(patch.values[i][0], patch.values[i][1]);
 
     const int lane = lane_index(), row = lane / Wide;
     stmatrix_x4<K::swap>(shared_address(&staging_[lane / 8][lane % 8]), blocks);
+    store_held();
     __syncwarp();
-    const uint4 halves = staging_[row / 8 * Wide + lane % Wide][row % 8];
+    held_ = staging_[row / 8 * Wide + lane % Wide][row % 8];
     __syncwarp();
-    if (token < tokens_left_ && weight < weights_left_)
-      *reinterpret_cast<uint4*>(output_ + int64_t{token} * n_ + weight) = halves;
+    holding_ = token < tokens_left_ && weight < weights_left_;
+    destination_ = output_ + int64_t{token} * n_ + weight;
   }
 
  private:
+  DEVICE void store_held() const {
+    if (holding_) *reinterpret_cast<uint4*>(destination_) = held_;
+  }
+
   Staging& staging_;
   int n_, tokens_left_, weights_left_;
-  uint16_t* output_;
+  uint16_t *output_, *destination_;
+  uint4 held_;
+  bool holding_ = false;
 };

@@ -5,7 +5,7 @@
 template <class K>
 class Launcher {
   static_assert(sizeof(Arguments<K>) <= 32764, "max_groups is past the limit on arguments");
-  static_assert(sizeof(Shared<K>) <= 227 * 1024, "the stages do not fit in shared memory");
+  static_assert(sizeof(Shared<K>) <= kMaxSharedBytes, "the stages do not fit in shared memory");
 
   // Asking for more than half of the shared memory leaves each CTA an SM to itself.
   static constexpr int kSharedBytes = larger<int>(sizeof(Shared<K>), 116 * 1024);
@@ -24,6 +24,7 @@ class Launcher {
       }
       if (count == K::max_groups || (count > 0 && group == groups - 1)) {
         plan(batch, count);
+        arguments_.workspace.prepare_launch(device);
         gemm<K>
             <<<arguments_.schedule.workers * kClusterSize, K::kThreads, kSharedBytes>>>(arguments_);
         check(cudaGetLastError());
@@ -62,6 +63,7 @@ class Launcher {
     std::memcpy(schedule.extents, extents, bytes);
     schedule.groups = count;
     schedule.balance(available_);
+    arguments_.workspace.plan(schedule);
   }
 
   Arguments<K> arguments_;

@@ -61,8 +61,8 @@ struct Operand {
   DEVICE void prefetch() const { prefetch_tensormap(codes), prefetch_tensormap(scales); }
 
   // How many blocks of 128 rows hold the scales that a CTA needs for these rows.
-  DEVICE static int blocks(int first_row, int rows) {
-    return kBlocks == 1 ? 1 : ceil_div(first_row % kAtomRows + rows, kAtomRows);
+  DEVICE static int blocks(uint32_t first_row, int rows) {
+    return kBlocks == 1 ? 1 : (first_row % kAtomRows + rows + kAtomRows - 1) / kAtomRows;
   }
 
   DEVICE void load_codes(Codes& destination, int first_row, int rows, int step,
@@ -71,14 +71,14 @@ struct Operand {
     tma_load_3d<K::cta_group>(destination, codes, 0, row, step, barrier, Hint);
   }
 
-  DEVICE void load_scales(Scales& destination, int first_row, int rows, int step, int k,
+  DEVICE void load_scales(Scales& destination, uint32_t first_row, int rows, int step, int steps,
                           uint32_t barrier) const {
     const int half = Place<K>::half();
     const int first_block = first_row / kAtomRows + (kOwnScales ? half : 0);
 #pragma unroll
     for (int block = 0; block < kBlocks; ++block) {
       if (block >= blocks(first_row, rows)) break;
-      const int word = ((first_block + block) * (k / K::block_k) + step) * (kBlockBytes / 8);
+      const int word = ((first_block + block) * steps + step) * (kBlockBytes / 8);
       if constexpr (kOwnScales) {
         tma_load_1d<K::cta_group>(destination[block], scales, word, barrier, Hint);
       } else {
@@ -98,10 +98,17 @@ using Weights = Operand<K, K::block_n, K::block_n, K::swap, K::cache_b>;
 
 // The rows that a CTA loads of a group with m tokens: no more than its tiles can use.
 template <class K>
-__host__ __device__ int token_box_rows(int m) {
+HOST_DEVICE int token_box_rows(int m) {
   const int rows = round_up(smaller(m, K::block_m), 16);
   return smaller(K::swap ? rows / K::cta_group : rows, K::block_m / K::cta_group);
 }
+
+// Only workers that share tiles need any memory besides inputs and outputs.
+template <class K, bool Needed = (K::share_k > 1)>
+struct Workspace {
+  void plan(const Schedule<K>&) {}
+  void prepare_launch(int) {}
+};
 
 // Everything a launch needs travels by value, so nothing is uploaded beforehand.
 template <class K>
@@ -114,6 +121,7 @@ struct Arguments {
   Inputs inputs[K::max_groups];
   uint16_t* outputs[K::max_groups];
   Schedule<K> schedule;
+  Workspace<K> workspace;
 
   template <class Visit>
   DEVICE void for_each_tile(Visit visit) const {
@@ -146,44 +154,57 @@ struct Pipeline {
   Barrier consumed[K::stages];
 
   DEVICE void init(int readers) { init_all(arrived, 1), init_all(consumed, readers); }
+};
 
-  // Run by one thread of each CTA.
-  DEVICE void load(const Arguments<K>& arguments, Buffers<K>& buffers) {
-    Ring<K::stages> ring;
-    Ring<K::kScaleStages> scale_ring;
-    // With fewer stages of scales, a slot's scales wait for a later step than its codes do.
-    Ring<K::stages> scale_owner{K::stages - K::kScaleStages};
+// One warp of each CTA. It stays whole, so that it can count in uniform registers.
+template <class K>
+class Loader {
+  static constexpr bool kFewerScales = K::kScaleStages < K::stages;
 
-    arguments.for_each_tile([&](const Tile& tile) {
-      const auto& [tokens, weights] = arguments.inputs[tile.group];
-      const Extent& extent = arguments.schedule.extents[tile.group];
-      const int rows = round_up(tile.tokens, K::kTokenPadding);
-      const int code_rows = token_box_rows<K>(extent.m) + K::products * Weights<K>::kRows;
-      const int scale_blocks = Tokens<K>::blocks(tile.token, rows) +
-                               K::products * Weights<K>::blocks(tile.weight, K::block_n);
-      const int bytes = code_rows * Tokens<K>::kRowBytes + scale_blocks * Tokens<K>::kBlockBytes;
+ public:
+  DEVICE Loader(const Arguments<K>& arguments, Buffers<K>& buffers, Pipeline<K>& pipeline)
+      : arguments_(arguments), buffers_(buffers), pipeline_(pipeline) {}
+
+  DEVICE void load(const Tile tile) {
+    const auto& [tokens, weights] = arguments_.inputs[tile.group];
+    const Extent& extent = arguments_.schedule.extents[tile.group];
+    const int steps = uint32_t(extent.k) / K::block_k;
+    const int rows = round_up(tile.tokens, K::kTokenPadding);
+    const int code_rows = token_box_rows<K>(extent.m) + K::products * Weights<K>::kRows;
+    const int scale_blocks = Tokens<K>::blocks(tile.token, rows) +
+                             K::products * Weights<K>::blocks(tile.weight, K::block_n);
+    const int bytes = code_rows * Tokens<K>::kRowBytes + scale_blocks * Tokens<K>::kBlockBytes;
 
 #pragma unroll 1
-      for (int step = tile.step; step < tile.step + tile.steps; ++step) {
-        ring.wait_to_refill(consumed);
-        if (Place<K>::half() == 0) arrived[ring.slot].arrive_expect_tx(K::cta_group * bytes);
-        uint32_t barrier = arrived[ring.slot].address();
+    for (int step = tile.step; step < tile.step + tile.steps; ++step) {
+      ring_.wait_to_refill(pipeline_.consumed);
+      if (elect_sync()) {
+        if (Place<K>::half() == 0)
+          pipeline_.arrived[ring_.slot].arrive_expect_tx(K::cta_group * bytes);
+        uint32_t barrier = pipeline_.arrived[ring_.slot].address();
         if constexpr (K::cta_group == 2) barrier = mapa(barrier, Place<K>::leader());
 
-        auto& codes = buffers.codes[ring.slot];
+        auto& codes = buffers_.codes[ring_.slot];
         for (int p = 0; p < K::products; ++p)
           weights[p].load_codes(codes.weights[p], tile.weight, K::block_n, step, barrier);
         tokens.load_codes(codes.tokens, tile.token, rows, step, barrier);
 
-        if constexpr (K::kScaleStages < K::stages) scale_owner.wait_to_refill(consumed);
-        auto& scales = buffers.scales[scale_ring.slot];
+        if constexpr (kFewerScales) scale_owner_.wait_to_refill(pipeline_.consumed);
+        auto& scales = buffers_.scales[kFewerScales ? scale_ring_.slot : ring_.slot];
         for (int p = 0; p < K::products; ++p)
-          weights[p].load_scales(scales.weights[p], tile.weight, K::block_n, step, extent.k,
-                                 barrier);
-        tokens.load_scales(scales.tokens, tile.token, rows, step, extent.k, barrier);
-
-        ring.advance(), scale_ring.advance(), scale_owner.advance();
+          weights[p].load_scales(scales.weights[p], tile.weight, K::block_n, step, steps, barrier);
+        tokens.load_scales(scales.tokens, tile.token, rows, step, steps, barrier);
       }
-    });
+      ring_.advance(), scale_ring_.advance(), scale_owner_.advance();
+    }
   }
+
+ private:
+  const Arguments<K>& arguments_;
+  Buffers<K>& buffers_;
+  Pipeline<K>& pipeline_;
+  Ring<K::stages> ring_;
+  Ring<K::kScaleStages> scale_ring_;
+  // With fewer stages of scales, a slot's scales wait for a later step than its codes do.
+  Ring<K::stages> scale_owner_{K::stages - K::kScaleStages};
 };

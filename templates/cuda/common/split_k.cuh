@@ -8,11 +8,11 @@
 // Senders arrive even where they have nothing to send, or a slice that owns no patch of a small
 // tile could run two phases ahead.
 
-DEVICE void st_async(uint32_t address, const float* values, uint32_t barrier) {
+DEVICE void st_async(uint32_t address, float4 quad, uint32_t barrier) {
   asm volatile(
       "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 "
       "[%0], {%1, %2, %3, %4}, [%5];" ::"r"(address),
-      "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]), "r"(barrier)
+      "f"(quad.x), "f"(quad.y), "f"(quad.z), "f"(quad.w), "r"(barrier)
       : "memory");
 }
 
@@ -39,23 +39,18 @@ struct Inbox {
     if (owner == slice) return;
     auto& slot = partials[index / K::split_k][slice - (slice > owner)];
     for (int i = 0; i < 2; ++i)
-      st_async(mapa(shared_address(&slot[i][lane_index()]), rank(owner)), patch.values[2 * i],
+      st_async(mapa(shared_address(&slot[i][lane_index()]), rank(owner)), patch.quad(i),
                mapa(delivered.address(), rank(owner)));
   }
 
   DEVICE void wait(int turn) { delivered.wait(turn & 1); }
 
-  // Completes `patch` if it belongs to this slice, and says whether it does.
-  DEVICE bool collect(int index, Patch& patch) const {
-    if (index % K::split_k != Place<K>::slice()) return false;
+  DEVICE static bool owns(int index) { return index % K::split_k == Place<K>::slice(); }
+
+  DEVICE void collect(int index, Patch& patch) const {
     for (const auto& slot : partials[index / K::split_k]) {
-      for (int i = 0; i < 2; ++i) {
-        const float4 partial = slot[i][lane_index()];
-        patch.values[2 * i][0] += partial.x, patch.values[2 * i][1] += partial.y;
-        patch.values[2 * i + 1][0] += partial.z, patch.values[2 * i + 1][1] += partial.w;
-      }
+      for (int i = 0; i < 2; ++i) patch.add_quad(i, slot[i][lane_index()]);
     }
-    return true;
   }
 
   DEVICE void close() { tell_others(collected); }
@@ -74,6 +69,7 @@ struct Inbox {
 template <class K, int Patches>
 struct Inbox<K, Patches, false> {
   DEVICE void init() {}
-  DEVICE bool collect(int, Patch&) const { return true; }
+  DEVICE static bool owns(int) { return true; }
+  DEVICE void collect(int, Patch&) const {}
   DEVICE void close() {}
 };

@@ -25,6 +25,12 @@ struct Named<evict_last> {
   static constexpr char kL2[] = ".L2::evict_last";
 };
 
+DEVICE uint16_t half_of(uint32_t halves, int index) {
+  uint16_t both[2];
+  asm("mov.b32 {%0, %1}, %2;" : "=h"(both[0]), "=h"(both[1]) : "r"(halves));
+  return both[index];
+}
+
 template <int Bytes>
 struct Piece {
   static constexpr int kBlocks = Bytes / 8;  // of 16 codes, or two words

@@ -36,7 +36,7 @@ class EpilogueWarp {
   }
 
   DEVICE void drain(const Tile& tile) {
-    const Writer writer(arguments_, tile, shared_.staging[warp_]);
+    Writer writer(arguments_, tile, shared_.staging[warp_]);
     const int squares = ceil_div(Memory::columns(tile), 32);
     if constexpr (K::products == 2) {
       drain_gated(writer, squares);
@@ -48,7 +48,7 @@ class EpilogueWarp {
 
  private:
   // A slice of k has no steps when there are fewer steps than slices. Its sums are then zero.
-  DEVICE void drain_plain(const Writer& writer, int squares, bool has_steps) {
+  DEVICE void drain_plain(Writer& writer, int squares, bool has_steps) {
     const auto sums = [&](int square) { return has_steps ? load(0, square) : Sums{}; };
     wait(shared_.summed);
 
@@ -77,15 +77,17 @@ class EpilogueWarp {
       if (done == needed) release();
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
+        if (!inbox.owns(4 * square + i)) continue;
         Patch patch = own.patch(i);
-        if (inbox.collect(4 * square + i, patch)) write(writer, patch, square, i);
+        inbox.collect(4 * square + i, patch);
+        write(writer, patch, square, i);
       }
     }
     inbox.close();
   }
 
   // The whole gate moves to registers, and is activated while the other product finishes.
-  DEVICE void drain_gated(const Writer& writer, int squares) {
+  DEVICE void drain_gated(Writer& writer, int squares) {
     constexpr int kSquares = K::kColumns / 32;
     Sums gates[kSquares];
     wait(shared_.gate_summed);
@@ -140,7 +142,7 @@ class EpilogueWarp {
     free_set_.advance();
   }
 
-  DEVICE void write(const Writer& writer, const Patch& patch, int square, int index) const {
+  DEVICE void write(Writer& writer, const Patch& patch, int square, int index) const {
     const int lane = Place<K>::half() * kTensorLanes + 32 * warp_, column = 32 * square;
     writer.write(patch, (K::swap ? column : lane) + 8 * index, K::swap ? lane : column);
   }

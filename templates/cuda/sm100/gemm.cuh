@@ -32,7 +32,8 @@ __global__ __launch_bounds__(K::kThreads, 1) __cluster_dims__(Place<K>::kCluster
   sync_cluster<Place<K>::kClusterSize>();
 
   if (warp == K::kLoaderWarp) {
-    if (elect_sync()) shared.pipeline.load(arguments, shared.buffers);
+    Loader<K> loader(arguments, shared.buffers, shared.pipeline);
+    arguments.for_each_tile([&](const Tile& tile) { loader.load(tile); });
   } else if (warp == K::kMmaWarp) {
     tcgen05_alloc<K::cta_group>(shared.tensor_memory);  // while the first loads are under way
     MmaThread<K> mma(shared, share_tensor_memory(shared));

@@ -5,6 +5,7 @@
 
 template <class Row>
 struct Kernel : Row {
+  static constexpr int share_k = 1;
   static constexpr int kScaleStages = Row::scale_stages ? Row::scale_stages : Row::stages;
   static constexpr int kStepM = Row::step_m ? Row::step_m : Row::block_m;
   static constexpr int kTokenPadding = 16;

@@ -1,4 +1,4 @@
-// The kernel: one launch and no workspace, with three roles that each walk the same tiles.
+// The kernel: one launch, with three roles that each go through the same tiles.
 //
 //                   +-- weights ---------------------------------+
 //   loader --> Pipeline                                          +--> math warps --> C
@@ -16,6 +16,7 @@ __global__ __launch_bounds__(K::kThreads, 1)
   if (warp == K::kLoaderWarp && elect_sync()) {
     arguments.prefetch(arguments.schedule.cuts[Place<K>::worker()].group);
   } else if (threadIdx.x == 0) {
+    shared.queue.init();
     shared.pipeline.init(K::kMathWarps);
     init_all(shared.widened, K::widening_warps);
     init_all(shared.multiplied, K::kMathWarps);
@@ -27,13 +28,18 @@ __global__ __launch_bounds__(K::kThreads, 1)
   if (warp < K::kMathWarps) {
     setmaxnreg<K::kLaunchRegisters, K::kMathRegisters>();
     MathWarp<K> math(arguments, shared, warp);
-    arguments.for_each_tile([&](const Tile& tile) { math.compute(tile); });
+    shared.queue.for_each_tile([&](const Tile& tile) { math.compute(tile); });
   } else if (warp < K::kLoaderWarp) {
     setmaxnreg<K::kLaunchRegisters, K::kWideningRegisters>();
-    widen_tokens(arguments, shared, warp - K::kMathWarps);
+    widen_tokens(shared, warp - K::kMathWarps);
   } else {
     setmaxnreg<K::kLaunchRegisters, K::kLoaderRegisters>();
-    if (warp == K::kLoaderWarp && elect_sync()) shared.pipeline.load(arguments, shared.buffers);
+    if (warp == K::kLoaderWarp) {
+      Loader<K> loader(arguments, shared.buffers, shared.pipeline);
+      shared.queue.for_each_tile([&](const Tile& tile) { loader.load(tile); });
+    } else if (warp == K::kPlannerWarp && elect_sync()) {
+      shared.queue.post_all(arguments);
+    }
   }
   // No CTA may leave while another can still signal its barriers.
   if constexpr (K::split_k > 1) sync_cluster<K::split_k>();

@@ -20,14 +20,15 @@ struct Kernel : Row {
 
   static constexpr int kChunks = Row::block_k / kChunkK;
 
-  // Registers are dealt by warpgroup, so the loader has one to itself.
+  // Registers are dealt by warpgroup, so the loader and the planner have one to themselves.
   static constexpr int kMathWarps = 8;
   static constexpr int kLoaderWarp = kMathWarps + Row::widening_warps;
+  static constexpr int kPlannerWarp = kLoaderWarp + 1;
   static constexpr int kWarps = kLoaderWarp + 4;
   static constexpr int kThreads = kWarps * kWarpSize;
   static constexpr int kLaunchRegisters = 65536 / kThreads / 8 * 8;
-  static constexpr int kLoaderRegisters = 32;
-  static constexpr int kWideningRegisters = 48;
+  static constexpr int kLoaderRegisters = 24;
+  static constexpr int kWideningRegisters = 40;
   static constexpr int kMathRegisters = (kWarps * kLaunchRegisters - 4 * kLoaderRegisters -
                                          Row::widening_warps * kWideningRegisters) /
                                         kMathWarps / 8 * 8;
@@ -37,6 +38,16 @@ struct Kernel : Row {
   static constexpr int kSlabs = Row::products * Row::block_n / 16 / kMathWarps;
   static constexpr int kWide = 2 * kSlabs / Row::products;  // a warp's octets of C
   static constexpr int kPatches = ceil_div(Row::block_m * kWide, 32);
+
+  // The most that a warp receives from the others who share a tile.
+  static constexpr int landing_patches() {
+    int most = 1;
+    for (int members = 1; members <= Row::share_k; ++members) {
+      const int others = smaller<int>(members, Row::share_k - 1);
+      most = larger(most, others * ceil_div(kPatches, members) * Row::products);
+    }
+    return most;
+  }
 };
 
 //   widening warps -- widened: one arrival from each --> math warps
@@ -48,10 +59,16 @@ template <class K>
 struct Shared {
   static constexpr int kPanelBytes = K::block_m * 128;  // 64 elements of k in fp16
 
-  uint8_t chunks[K::wide_stages][2][kPanelBytes];
-  Buffers<K> buffers;
+  union {
+    struct {
+      uint8_t chunks[K::wide_stages][2][kPanelBytes];
+      Buffers<K> buffers;
+    };
+    float4 landing[K::kMathWarps][K::landing_patches()][2][kWarpSize];
+  };
   Staging staging[K::kMathWarps];
   Inbox<K, K::kPatches> inboxes[K::kMathWarps];
+  TileQueue<K> queue;
   Pipeline<K> pipeline;
   Barrier widened[K::wide_stages];
   Barrier multiplied[K::wide_stages];

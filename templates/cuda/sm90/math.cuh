@@ -1,8 +1,12 @@
 // The warps that widen weights, multiply, and write C.
 
 template <class K>
+class Exchange;
+
+template <class K>
 class MathWarp {
   using Side = Weights<K>;
+  using Writer = PatchWriter<K, K::kWide>;
   using Sums = float[K::kSlabs][K::block_m / 2];
 
   // A batch is one or two words of both octets of a slab, and each word feeds two wgmmas.
@@ -26,7 +30,7 @@ class MathWarp {
       widen_batch(0, first);
       multiply<K::block_m>(tile, sums, first);
     }
-    store(tile, sums);
+    finish(tile, sums);
   }
 
  private:
@@ -42,7 +46,7 @@ class MathWarp {
 #pragma unroll 1
     do {
       const int chunk = chunks_left-- % K::kChunks;
-      const uint32_t tokens = (shared_address(shared_.chunks[wide_ring_.slot]) & 0x3FFFF) / 16;
+      const uint32_t tokens = descriptor_start(shared_address(shared_.chunks[wide_ring_.slot]));
       wide_ring_.wait(shared_.widened);
 #pragma unroll
       for (int batch = 0; batch < kBatches; ++batch) {
@@ -97,51 +101,71 @@ class MathWarp {
   DEVICE static void issue(int batch, const Batch& weights, Sums& sums, uint32_t tokens) {
     wgmma_fence();
 #pragma unroll
-    for (int i = 0; i < K::batch; ++i) {
-      const auto& [top, bottom] = weights[i / 2];
-      const int h = i % 2 * 2, k16 = batch % kBatchesPerSlab * K::batch + i;
-      const int offset = k16 / 4 * Shared<K>::kPanelBytes + k16 % 4 * 32;
-      wgmma<N>(sums[batch / kBatchesPerSlab], {top[h], bottom[h], top[h + 1], bottom[h + 1]},
-               wgmma_descriptor(tokens + offset / 16));
+    for (int i = 0; i < kBatchWords; ++i) {
+      multiply_word<N>(sums[batch / kBatchesPerSlab], weights[i], tokens, Shared<K>::kPanelBytes,
+                       batch % kBatchesPerSlab * kBatchWords + i);
     }
     wgmma_commit_group();
   }
 
-  DEVICE void store(const Tile& tile, const Sums& sums) {
-    using Writer = PatchWriter<K, K::kWide>;
+  DEVICE void finish(const Tile& tile, const Sums& sums) {
     const int patches = ceil_div(tile.tokens, Writer::kTokens);
-    auto& inbox = shared_.inboxes[warp_];
-    if constexpr (K::split_k > 1) {
-      inbox.open(turn_, patches);
-#pragma unroll
-      for (int i = 0; i < K::kPatches; ++i) {
-        if (i < patches) inbox.send(i, gather(sums, i));
-      }
-      inbox.wait(turn_++);
+    if constexpr (K::share_k > 1) {
+      Exchange<K> exchange(arguments_, shared_, tile, warp_, patches);
+      if (exchange.needed()) send(exchange, sums, patches), exchange.wait();
+      store(exchange, tile, sums, patches);
+    } else {
+      auto& inbox = shared_.inboxes[warp_];
+      if constexpr (K::split_k > 1)
+        inbox.open(turn_, patches), send(inbox, sums, patches), inbox.wait(turn_++);
+      store(inbox, tile, sums, patches);
+      inbox.close();
     }
-    const Writer writer(arguments_, tile, shared_.staging[warp_]);
+  }
+
+  template <class Post>
+  DEVICE static void send(Post& post, const Sums& sums, int patches) {
+#pragma unroll
+    for (int i = 0; i < K::kPatches * K::products; ++i) {
+      if (i >= patches * K::products) break;
+      post.send(i, gather(sums, i));
+    }
+  }
+
+  template <class Post>
+  DEVICE void store(const Post& post, const Tile& tile, const Sums& sums, int patches) {
+    Writer writer(arguments_, tile, shared_.staging[warp_]);
 #pragma unroll
     for (int i = 0; i < K::kPatches; ++i) {
       if (i >= patches) break;
-      Patch patch = gather(sums, i);
-      if (inbox.collect(i, patch)) writer.write(patch, i * Writer::kTokens, warp_ * K::kWide * 8);
+      if (!post.owns(i * K::products)) continue;
+      Patch whole[K::products];
+#pragma unroll
+      for (int p = 0; p < K::products; ++p) {
+        whole[p] = gather(sums, i * K::products + p);
+        post.collect(i * K::products + p, whole[p]);
+      }
+#pragma unroll
+      for (int j = 0; j < 8; ++j) {
+        float& value = whole[0].values[j / 2][j % 2] *= kUndoWidening;
+        if constexpr (K::products == 2)
+          value = silu(value) * (whole[1].values[j / 2][j % 2] * kUndoWidening);
+      }
+      writer.write(whole[0], i * Writer::kTokens, warp_ * K::kWide * 8);
     }
-    inbox.close();
   }
 
-  // Register 4 j + 2 o + e of a wgmma holds its octet o, and tokens from 8 j.
+  // Register 4 j + 2 o + e of a wgmma holds its octet o, and tokens from 8 j. The patches of two
+  // products alternate.
   DEVICE static Patch gather(const Sums& sums, int index) {
     Patch patch = {};
 #pragma unroll
     for (int block = 0; block < 4; ++block) {
-      const int j = (4 * index + block) / K::kWide, octet = block % K::kWide * K::products;
+      const int j = (index / K::products * 4 + block) / K::kWide;
+      const int octet = block % K::kWide * K::products + index % K::products;
       if (8 * j >= K::block_m) break;
-#pragma unroll
-      for (int e = 0; e < 2; ++e) {
-        const float* sum = &sums[octet / 2][4 * j + octet % 2 * 2 + e];
-        float& value = patch.values[block][e] = sum[0] * kUndoWidening;
-        if constexpr (K::products == 2) value = silu(value) * (sum[2] * kUndoWidening);
-      }
+      for (int e = 0; e < 2; ++e)
+        patch.values[block][e] = sums[octet / 2][4 * j + octet % 2 * 2 + e];
     }
     return patch;
   }

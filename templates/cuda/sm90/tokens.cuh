@@ -1,24 +1,25 @@
 // The warps that widen tokens into shared memory. They take a tile's octets in turn.
 
 template <class K>
-DEVICE void widen_tokens(const Arguments<K>& arguments, Shared<K>& shared, int warp) {
+DEVICE void widen_tokens(Shared<K>& shared, int warp) {
   using Side = Tokens<K>;
   constexpr int kStride = 8 * K::widening_warps;
   constexpr int kTurns = ceil_div(K::block_m, kStride);
   const uint32_t codes_offset = OctetPlace<Side>::codes(8 * warp);
-  const uint32_t panel_offset = swizzled<128>(8 * warp + lane_index() % 8, lane_index() / 8);
   Ring<K::stages> ring;
   Ring<K::wide_stages> wide_ring;
 
-  arguments.for_each_tile([&](const Tile& tile) {
+  shared.queue.for_each_tile([&](const Tile& tile) {
+    const uint32_t chunks = tile.steps * K::kChunks;
     const int rows = tile.tokens - 8 * warp;
+    const uint32_t first_row = uint32_t(tile.token) % kAtomRows + 8 * warp;
     uint32_t scale_offsets[kTurns];
 #pragma unroll
     for (int i = 0; i < kTurns; ++i)
-      scale_offsets[i] = OctetPlace<Side>::scales(tile.token % kAtomRows + 8 * warp + i * kStride);
+      scale_offsets[i] = OctetPlace<Side>::scales(first_row + i * kStride);
 
 #pragma unroll 1
-    for (uint32_t index = 0; index < tile.steps * K::kChunks; ++index) {
+    for (uint32_t index = 0; index < chunks; ++index) {
       const int chunk = index % K::kChunks;
       if (chunk == 0) ring.wait(shared.pipeline.arrived);
       const uint32_t codes =
@@ -39,11 +40,9 @@ DEVICE void widen_tokens(const Arguments<K>& arguments, Shared<K>& shared, int w
         load(i + 1);
 #pragma unroll
         for (int word = 0; word < Octet::kWords; ++word) {
-          // Stored as matrices, the threads' halves land at the same k as the weights' will.
           uint32_t halves[4];
           octets[i % 2].widen_word(word, halves);
-          const uint32_t row = panels + (panel_offset ^ word % 2 * 64) + i * kStride * 128;
-          stmatrix_x4<false>(row + word / 2 * Shared<K>::kPanelBytes, halves);
+          store_word(panels + (8 * warp + i * kStride) * 128, Shared<K>::kPanelBytes, word, halves);
         }
       }
       fence_proxy_async();

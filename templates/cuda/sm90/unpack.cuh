@@ -3,19 +3,13 @@
 
 constexpr float kUnpackedUnit = 1.0f / (1 << 14);
 
-// Takes the top bit of each byte from `signs`, and the other seven from `magnitudes`.
-DEVICE uint32_t merge_bytes(uint32_t signs, uint32_t magnitudes) {
-  uint32_t bytes;
-  asm("lop3.b32 %0, %1, %2, 0x80808080, 0xE4;" : "=r"(bytes) : "r"(signs), "r"(magnitudes));
-  return bytes;
-}
-
 // Eight codes become four half2, in the order (2 6) (0 4) (3 7) (1 5). Both operands are shuffled
 // alike, so the order does not matter to their product. One shift is spelled as a permutation,
 // which evens out the work of the integer and multiply-add pipes.
 DEVICE void unpack(uint32_t codes, uint32_t (&halves)[4]) {
-  constexpr uint32_t kCodeBits = 0x8E008E00;
-  const uint32_t even = merge_bytes(codes << 4, codes << 1), odd = merge_bytes(codes, codes >> 3);
+  constexpr uint32_t kSigns = 0x80808080, kCodeBits = 0x8E008E00;
+  const uint32_t even = select_bits<kSigns>(codes << 4, codes << 1),
+                 odd = select_bits<kSigns>(codes, codes >> 3);
   halves[0] = even & kCodeBits;
   halves[1] = __byte_perm(even, 0, 0x2104) & kCodeBits;
   halves[2] = odd & kCodeBits;

@@ -28,6 +28,15 @@ DEVICE void pin(T (&values)[Size]) {
   for (T& value : values) pin(value);
 }
 
+// Where the swizzle of rows this long puts the 16-byte unit `unit` of `row`.
+template <int RowBytes>
+DEVICE uint32_t swizzled(uint32_t row, uint32_t unit) {
+  const uint32_t offset = row * RowBytes + unit * 16;
+  return offset ^ (offset >> 3 & (RowBytes - 16));
+}
+
+DEVICE uint32_t descriptor_start(uint32_t address) { return (address & 0x3FFFF) / 16; }
+
 // Rows of 128 bytes in the 128-byte swizzle. `start` and the stride are in units of 16 bytes.
 DEVICE uint64_t wgmma_descriptor(uint32_t start) {
   constexpr uint64_t kEightRowStride = uint64_t{1024 / 16} << 32;
@@ -42,11 +51,11 @@ DEVICE void wgmma(float* d, uint4 a, uint64_t b);
 
 #define D4(i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3])
 #define D16(i) D4(i), D4(i + 4), D4(i + 8), D4(i + 12)
-#define WGMMA(n, operands, ...)                                                     \
-  template <>                                                                       \
-  DEVICE void wgmma<n>(float* d, uint4 a, uint64_t b) {                             \
-    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 " operands \
-                 ", 1, 1, 1, 0;"                                                    \
-                 : __VA_ARGS__                                                      \
-                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b));                 \
+#define WGMMA(n, type, operands, ...)                                                         \
+  template <>                                                                                 \
+  DEVICE void wgmma<n>(float* d, uint4 a, uint64_t b) {                                       \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type " " operands \
+                 ", 1, 1, 1, 0;"                                                              \
+                 : __VA_ARGS__                                                                \
+                 : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b));                           \
   }

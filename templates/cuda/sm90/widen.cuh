@@ -2,7 +2,8 @@
 
 // Widened values are 2^-7 of the true ones: the largest, 6 x 448, still fits, and so does the
 // last bit of the smallest. The epilogue multiplies each product by this.
-constexpr float kUndoWidening = 1 << 14;
+constexpr float kWidenedUnit = kUnpackedUnit * 128;
+constexpr float kUndoWidening = 1 / (kWidenedUnit * kWidenedUnit);
 
 // A chunk is 128 elements of k, and an octet is eight rows of one. Four threads share each row.
 // Each takes two whole blocks, so that it converts a scale once for 16 codes.
@@ -25,18 +26,11 @@ struct Octet {
   DEVICE void widen_word(int word, uint32_t (&halves)[4]) const {
     constexpr uint32_t kTimes128 = 0x58005800;
     const uint32_t both = mul_f16x2(cvt_f16x2_e4m3x2(scales), kTimes128);
-    const uint32_t scale = twice(half_of(both, word / 2));
+    const uint32_t scale = __byte_perm(both, 0, word < 2 ? 0x1010 : 0x3232);
     unpack(codes[word], halves);
     for (uint32_t& pair : halves) pair = mul_f16x2(pair, scale);
   }
 };
-
-// Where the swizzle of rows this long puts the 16-byte unit `unit` of `row`.
-template <int RowBytes>
-DEVICE uint32_t swizzled(uint32_t row, uint32_t unit) {
-  const uint32_t offset = row * RowBytes + unit * 16;
-  return offset ^ (offset >> 3 & (RowBytes - 16));
-}
 
 // This thread's part of an octet, as offsets into a stage. Where a stage has two chunks, they
 // alternate in 16-byte units, and the second is at `codes ^ 16` and `scales + 2`.

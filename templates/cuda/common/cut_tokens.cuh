@@ -1,0 +1,49 @@
+// Cuts between tokens, at multiples of step_m. Workers then owe each other nothing, but those on
+// both sides of a cut load the strip's weights.
+
+template <class K>
+struct Cutter<K, false> {
+  const Line<K>& line;
+
+  Cut spend(Cut at, int64_t budget) const {
+    while (at.group < line.groups) {
+      const int64_t depth = line.depth(at.group);
+      const int64_t rest_of_strip = depth * line.cost(line.extents[at.group].m - at.token);
+      if (rest_of_strip > budget) {
+        at.token += affordable(budget / depth);
+        break;
+      }
+      int count = 1;
+      if (at.token == 0)
+        count = smaller<int64_t>(budget / rest_of_strip, line.strips(at.group) - at.strip);
+      budget -= count * rest_of_strip;
+      at = line.after_strips(at, count);
+    }
+    return at;
+  }
+
+  template <class Visit>
+  HOST_DEVICE static void walk(const Line<K>& line, Cut at, const Cut& end, int slice,
+                               Visit visit) {
+    while (true) {
+      const bool in_last_strip = at.group == end.group && at.strip == end.strip;
+      if (in_last_strip && at.token == end.token) return;
+
+      const Extent& extent = line.extents[at.group];
+      const int tokens = line.first_tile((in_last_strip ? end.token : extent.m) - at.token);
+      const int steps = extent.k / K::block_k;
+      const int step = steps * slice / K::split_k;
+      visit(Tile{at.group, at.token, tokens, at.strip * K::block_n, step,
+                 steps * (slice + 1) / K::split_k - step});
+      at = line.after_tokens(at, tokens);
+    }
+  }
+
+  // The inverse of `cost`: the most tokens that `budget` buys, in whole steps.
+  static int affordable(int64_t budget) {
+    constexpr int kWholeTile = Line<K>::tile_cost(K::block_m);
+    const int rest = budget % kWholeTile - K::kTileCost;
+    const int whole_tiles = budget / kWholeTile;
+    return whole_tiles * K::block_m + (rest < K::kLeastCost ? 0 : rest / K::kStepM * K::kStepM);
+  }
+};

@@ -1,0 +1,106 @@
+// MXFP4 values in bf16, where a code times its scale is exact. A pair is passed as its 32 bits.
+
+constexpr int kBlockK = 32;  // the elements that share a scale
+constexpr uint32_t kBothHalves = 0x00010001;
+constexpr uint32_t kExponentBits = 0x7F80;
+
+// 2^(exponent - 127), twice.
+DEVICE uint32_t power_of_two(uint32_t exponent) { return exponent * (kBothHalves << 7); }
+
+DEVICE uint32_t mul_bf16x2(uint32_t a, uint32_t b) {
+  asm("mul.rn.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+}
+
+DEVICE uint32_t fma_bf16x2(uint32_t a, uint32_t b, uint32_t c) {
+  asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+  return a;
+}
+
+// The larger magnitudes, with signs that mean nothing.
+DEVICE uint32_t max_abs_bf16x2(uint32_t a, uint32_t b) {
+  asm("max.xorsign.abs.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+}
+
+DEVICE uint32_t cvt_bf16x2_f32(float low, float high) {
+  uint32_t pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+// One block of A.
+struct TokenBlock {
+  uint32_t pairs[kBlockK / 2];
+
+  // Rounds each value to the nearest code times the block's scale, a tie to the even code.
+  DEVICE void quantise() {
+    uint32_t tree[kBlockK - 1];  // the pairs, then the larger of each two
+#pragma unroll
+    for (int i = 0; i < kBlockK - 1; ++i) {
+      const int below = 2 * i - kBlockK;
+      tree[i] = below < 0 ? pairs[i] : max_abs_bf16x2(tree[below], tree[below + 1]);
+    }
+    uint32_t largest = tree[kBlockK - 2];
+    largest = max_abs_bf16x2(largest, largest >> 16) & 0x7FFF;
+
+    // The scale is a quarter of the largest value's power of two, rounded up from 1.75.
+    constexpr int kSmallestScale = 0x40, kHuge = 120 + 127 << 7, kHeadroom = 16;
+    const int scale = max(int(largest + 0x20 & kExponentBits) - (2 << 7), kSmallestScale);
+    const bool huge = largest >= kHuge;  // so that the sum below would overflow
+    if (huge) multiply(power_of_two(127 - kHeadroom));
+    const uint32_t least_unit = (huge ? scale - (kHeadroom << 7) : scale) * kBothHalves;
+
+    // Codes lie half a unit apart, where the unit is the value's power of two, but at least the
+    // scale. So do bf16 values around 96 units, and adding that does the rounding.
+    constexpr uint32_t k96 = 0x42C0 * kBothHalves, kMinus96 = 0xC2C0 * kBothHalves;
+#pragma unroll
+    for (uint32_t& pair : pairs) {
+      const uint32_t unit = max_abs_bf16x2(pair & kExponentBits * kBothHalves, least_unit);
+      pair = fma_bf16x2(unit, kMinus96, fma_bf16x2(unit, k96, pair));
+    }
+    if (huge) multiply(power_of_two(127 + kHeadroom));
+  }
+
+  // Eight values, in the order in which `widen` gives codes.
+  DEVICE void shuffled(int word, uint32_t (&out)[4]) const {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const uint32_t* pair = &pairs[4 * word + i / 2];
+      out[i] = __byte_perm(pair[0], pair[2], i % 2 ? 0x7632 : 0x5410);
+    }
+  }
+
+  DEVICE void multiply(uint32_t factor) {
+#pragma unroll
+    for (uint32_t& pair : pairs) pair = mul_bf16x2(pair, factor);
+  }
+};
+
+// One block of B.
+struct WeightBlock {
+  static constexpr int kWords = 4;
+  static constexpr int kLargestPlainScale = 128;
+  static constexpr int kZeroScale = -126;  // no E8M0 code: it makes the factor below zero
+
+  uint32_t codes[kWords];
+  int scale;
+
+  // Eight codes become four pairs, in the order (0 4) (1 5) (2 6) (3 7).
+  //
+  // With its sign in bit 15 and its other bits in 8 to 6, a code is a bf16 of 2^-126 its value.
+  // One factor undoes that and applies the scale. Past kLargestPlainScale it takes two.
+  template <bool LargeScales>
+  DEVICE void widen(int word, uint32_t (&out)[4]) const {
+    constexpr uint32_t kSigns = 0x8800 * kBothHalves, kCodeBits = 0x81C0 * kBothHalves;
+    const uint32_t bits = codes[word];
+    const uint32_t merged[] = {select_bits<kSigns>(bits << 8, bits << 2),
+                               select_bits<kSigns>(bits, bits >> 6)};
+    const int plain = LargeScales ? min(scale, kLargestPlainScale) : scale;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      out[i] = mul_bf16x2(merged[i / 2] << (i % 2 ? 0 : 4) & kCodeBits, power_of_two(plain + 126));
+      if constexpr (LargeScales) out[i] = mul_bf16x2(out[i], power_of_two(scale - plain + 127));
+    }
+  }
+};

@@ -1,0 +1,72 @@
+// The host's side of sharing tiles: who works with whom, and the memory through which they do.
+//
+// The workers whose runs end in the same tile are its crew. The next worker may have done the
+// tile's last steps, at the start of its own run. It only hands its sums in, and goes on.
+//
+//   tiles     |            a            |            b            |
+//   workers   |    0    |    1    |     2     |     3     |   4   |
+//   crews     a: 0 and 1, with sums from 2       b: 2, 3 and 4
+
+#include <atomic>
+
+struct Crew {
+  uint8_t first, members;
+  uint8_t senders;  // one more than the members, if the next worker hands sums in
+};
+
+// Device memory that all the rows use in turn. It holds nothing from one launch to the next.
+static void* scratch(size_t bytes, int device) {
+  static thread_local struct Block {
+    void* address;
+    size_t bytes;
+    ~Block() {
+      if (address) cudaFree(address);
+    }
+  } blocks[64];
+  Block& block = blocks[device];
+  if (block.bytes < bytes) {
+    void* old = block.address;
+    block.address = nullptr, block.bytes = 0;
+    check(cudaFree(old));
+    check(cudaMalloc(&block.address, bytes));
+    block.bytes = bytes;
+  }
+  return block.address;
+}
+
+static std::atomic<uint64_t> launches;
+
+template <class K>
+struct Workspace<K, true> {
+  // What one warp leaves for the same warp of other workers.
+  using Parcel = float4[K::kPatches * K::products][2][kWarpSize];
+  // For the tile that a run ends in, and for the one that it hands in.
+  using Parcels = Parcel[2][K::kMathWarps];
+
+  Parcels* parcels;
+  uint64_t launch;
+  int sharing_workers;
+  Crew crews[kMaxWorkers];
+
+  void plan(const Schedule<K>& schedule) {
+    const Cut* cuts = schedule.cuts;
+    const auto ends_in_first_tile = [&](int worker) {
+      const Cut &start = cuts[worker], &end = cuts[worker + 1];
+      const int tokens = schedule.first_tile(schedule.extents[start.group].m - start.token);
+      return same_tile(end, end.step > 0 ? start : schedule.after_tokens(start, tokens));
+    };
+    sharing_workers = 0;
+    for (int first = 0, end; first < schedule.workers; first = end) {
+      for (end = first + 1; cuts[end].step > 0 && ends_in_first_tile(end);) ++end;
+      const int members = end - first, senders = members + (cuts[end].step > 0);
+      for (int worker = first; worker < end; ++worker)
+        crews[worker] = {uint8_t(first), uint8_t(members), uint8_t(senders)};
+      if (senders > 1) sharing_workers = first + senders;
+    }
+  }
+
+  void prepare_launch(int device) {
+    parcels = static_cast<Parcels*>(scratch(sharing_workers * sizeof(Parcels), device));
+    launch = ++launches;
+  }
+};

@@ -1,0 +1,46 @@
+// Cuts along k, inside a tile that up to share_k workers then share. No weight is widened twice
+// for the sake of balance, but the workers have partial sums to exchange.
+
+HOST_DEVICE bool same_tile(const Cut& a, const Cut& b) {
+  return a.group == b.group && a.strip == b.strip && a.token == b.token;
+}
+
+template <class K>
+struct Cutter<K, true> {
+  const Line<K>& line;
+  int sharers = 0;  // of the tile that the next run starts in, so far
+
+  // Measured: writing a tile, to C or to other workers, and reading what they have written.
+  static constexpr int write_cost(int tokens) { return 150 + 3 * tokens; }
+  static constexpr int read_cost(int tokens) { return 250 + 4 * tokens; }
+
+  Cut spend(Cut at, int64_t budget) {
+    while (at.group < line.groups) {
+      const Extent& extent = line.extents[at.group];
+      const int tokens = line.first_tile(extent.m - at.token);
+      const int64_t step_cost = K::block_k / 64 * line.tile_cost(tokens);
+      const int steps = extent.k / K::block_k - at.step;
+      budget -= write_cost(tokens);
+      if (steps * step_cost + (at.step > 0 ? read_cost(tokens) : 0) > budget) {
+        const int64_t affordable = (budget - read_cost(tokens)) / step_cost;
+        if (affordable > 0 && sharers + 1 < K::share_k) at.step += affordable, ++sharers;
+        break;
+      }
+      budget -= steps * step_cost;
+      at = line.after_tokens(at, tokens);
+      sharers = 0;
+    }
+    return at;
+  }
+
+  template <class Visit>
+  HOST_DEVICE static void walk(const Line<K>& line, Cut at, const Cut& end, int, Visit visit) {
+    while (!same_tile(at, end) || at.step < end.step) {
+      const Extent& extent = line.extents[at.group];
+      const int tokens = line.first_tile(extent.m - at.token);
+      const int end_step = same_tile(at, end) ? end.step : extent.k / K::block_k;
+      visit(Tile{at.group, at.token, tokens, at.strip * K::block_n, at.step, end_step - at.step});
+      at = same_tile(at, end) ? end : line.after_tokens(at, tokens);
+    }
+  }
+};
