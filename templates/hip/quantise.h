@@ -16,7 +16,8 @@ DEVICE Quantised quantise(u32x4 pairs) {
 
   // The scale puts the largest magnitude in [3.5, 7): a mantissa from 1.75 carries.
   constexpr uint32_t kTwoExponentsLessCarry = (2 << 7) - 0x20;
-  const uint32_t scale = (larger(magnitude, kTwoExponentsLessCarry) - kTwoExponentsLessCarry) >> 7;
+  uint32_t scale = (larger(magnitude, kTwoExponentsLessCarry) - kTwoExponentsLessCarry) >> 7;
+  scale += scale == 253;  // the carry reached infinity, for which the board takes its largest scale
   uint32_t codes = convert_pair<0>(pairs[0], pairs[0], scale);  // every byte is replaced
   codes = convert_pair<1>(codes, pairs[1], scale);
   codes = convert_pair<2>(codes, pairs[2], scale);

@@ -13,7 +13,8 @@ def _nearest_code(bits, inverse_scale):
 @triton.jit
 def _convert_in_software(pairs, scales):
     """Two bf16 values, divided by their E8M0 scale, as two E2M1 codes in a byte."""
-    inverse_scale = ((254 - scales) << 23).to(tl.float32, bitcast=True)
+    subnormal: tl.constexpr = 1 << 22  # 2^-127, the inverse of the largest scale
+    inverse_scale = tl.maximum((254 - scales) << 23, subnormal).to(tl.float32, bitcast=True)
     even = _nearest_code(pairs << 16, inverse_scale)
     odd = _nearest_code(pairs >> 16 << 16, inverse_scale)
     return (even | (odd << 4)).to(tl.uint8)

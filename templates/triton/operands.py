@@ -46,6 +46,7 @@ def _quantised_tile(
     largest = tl.max(tl.maximum(pairs << 1, pairs << 17), axis=2)
     # The scale puts the largest magnitude in [3.5, 7): a mantissa from 1.75 carries.
     scales = tl.maximum((largest + 0x400000) >> 24, 2) - 2
+    scales += (scales == 253).to(tl.uint32)  # if it carries to infinity, the board takes 254
     codes = convert(pairs, scales[:, :, None])
     return codes.reshape(block_m, block_k // 2), scales.to(tl.uint8)
 

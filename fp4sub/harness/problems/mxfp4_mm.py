@@ -9,7 +9,7 @@ from fp4sub.harness.problems.problem import Data, Expected, Problem, Product, Qu
 
 E8M0 = torch.float8_e8m0fnu
 BLOCK = 32
-_NAN_SCALE = 0xFF
+_LARGEST_SCALE, _NAN_SCALE = 0xFE, 0xFF
 
 
 def _nearest_codes() -> Tensor:
@@ -27,7 +27,9 @@ def quantise(matrix: Tensor) -> Quantised:
     """What the board makes of a finite bf16 matrix."""
     blocks = matrix.view(len(matrix), -1, BLOCK)
     largest = (blocks.view(torch.int16) & 0x7FFF).amax(-1).view(torch.bfloat16).float()
-    scales = (((largest.view(torch.int32) + 0x200000) >> 23) - 2).clamp_(min=0)
+    # The largest is rounded to a power of two, upwards from 1.75. That may give infinity.
+    exponents = (largest.view(torch.int32) + 0x200000) >> 23
+    scales = torch.where(exponents == 255, _LARGEST_SCALE, exponents - 2).clamp_(min=0)
     scaled = blocks * _power_of_two(127 - scales)[..., None]  # exact, or else far below 0.25
     codes = _CODES.to(matrix.device).index_select(0, scaled.view(torch.uint16).int().flatten())
     pairs = codes.view(torch.int16).view(len(matrix), -1)
@@ -102,7 +104,8 @@ class Mxfp4Mm(Problem):
 
 
 def _power_of_two(exponents: Tensor) -> Tensor:
-    return ((exponents + 127) << 7).to(torch.int16).view(torch.bfloat16)
+    """From 2^-127, which is subnormal, to 2^127."""
+    return ((exponents + 127) << 7).clamp_(min=1 << 6).to(torch.int16).view(torch.bfloat16)
 
 
 def _integers(least: int, most: int, size: tuple[int, ...], rng: torch.Generator) -> Tensor:
