@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import ceil
 from typing import ClassVar
 
-from fp4sub.boards import Target
-from fp4sub.kernels.kernel import Limit, Value
-from fp4sub.kernels.mxfp4 import MAX_LDS_BYTES, Mxfp4Gemm
+from fp4sub.boards import Shape, Target
+from fp4sub.kernels.kernel import Limit, Space, Value
+from fp4sub.kernels.mxfp4 import MAX_LDS_BYTES, Mxfp4Gemm, even_splits
 
+STEP_K = 256
 MAX_WAVES = 16
 SIMDS = 4
 SIMD_REGISTERS = 512  # for each lane, shared by the SIMD's waves
@@ -54,6 +55,30 @@ class HipGemm(Mxfp4Gemm, frozen=True, kw_only=True):
         tiles_m, tiles_n = ceil(self.block_m / 16), self.block_n // self.waves_n // 16
         step = 2 * self.block_m // self.waves_n + 9 * tiles_n
         return self.stages * step + 4 * tiles_m * tiles_n + _WORKING_REGISTERS
+
+    def space(self, target: Target, shape: Shape) -> Space:
+        ((m, n, k),) = shape.groups
+
+        def filling_width(block_m: int) -> int:
+            """The narrowest tile with which no CU gets a second one."""
+            across = max(target.gpu.multiprocessors // ceil(m / block_m), 1)
+            return min(16 * ceil(n / across / 16), 256)
+
+        heights, steps = self.heights(shape, (4, 6, 8, 16, 32, 64)), ceil(k / STEP_K)
+        tiling = {
+            "block_m": heights,
+            "block_n": list(dict.fromkeys((self.block_n, *map(filling_width, heights)))),
+            "waves_n": (1, 2, 4),
+        }
+        details = {
+            "split_k": even_splits(steps, MAX_WAVES // self.waves_n)[::-1][:3],
+            "stages": (ceil(steps / self.split_k), self.stages + 1, self.stages - 1),
+            **self.placements(shape),
+        }
+        return Space(tiling, details)
+
+    def estimate(self, target: Target, shape: Shape) -> float:
+        return self.busiest_bytes(target, shape)
 
     def broken_limits(self, target: Target) -> Iterator[Limit]:
         if self.waves > MAX_WAVES:

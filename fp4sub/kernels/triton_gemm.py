@@ -1,15 +1,17 @@
 """The MXFP4 GEMM in `templates/triton`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from math import ceil
 from typing import Any, ClassVar
 
-from fp4sub.boards import Target
+from fp4sub.boards import Shape, Target
 from fp4sub.boards.gpus import MI355X
-from fp4sub.kernels.kernel import Limit, Value
-from fp4sub.kernels.mxfp4 import LANES, Mxfp4Gemm
+from fp4sub.kernels.kernel import Limit, Space, Value
+from fp4sub.kernels.mxfp4 import LANES, Mxfp4Gemm, even_splits
 
 CHIPLETS = 8
 MAX_SUMS_PER_LANE = 256
+LAUNCH_BYTES = 200_000  # roughly what a CU could load in the time of one more launch
 _AMD_ONLY = ("remap_chiplets", "waves_per_eu", "mfma", "async_copy", "pingpong", "buffer_ops")
 
 
@@ -72,6 +74,32 @@ class TritonGemm(Mxfp4Gemm, frozen=True, kw_only=True):
             "AMDGCN_USE_BUFFER_OPS": self.buffer_ops,
         }
         return {name: str(int(on)) for name, on in switches.items() if target.gpu == MI355X}
+
+    def space(self, target: Target, shape: Shape) -> Space:
+        steps = ceil(shape.extents["k"] / self.block_k)
+        filling = target.gpu.multiprocessors / self.tiles(shape)
+        splits = sorted(even_splits(steps, 32), key=lambda parts: abs(parts - filling))
+        tiling = {
+            "block_m": self.heights(shape, (4, 8, 16, 32, 64, 128)),
+            "block_n": (self.block_n, self.block_n // 2, self.block_n * 2),
+            "split_k": list(dict.fromkeys((1, *splits[:2]))),
+        }
+        details = {
+            "block_k": (256, 512, 1024),
+            # With more stages than steps, the loop is peeled away.
+            "stages": (ceil(steps / self.split_k) + 1, self.stages + 1, self.stages - 1),
+            "warps": (4, 8, 2),
+            "quantise": ("fused", "separate"),
+            **self.placements(shape),
+            "waves_per_eu": (0, 1, 2),
+            "mfma": (16, 32),
+            "async_copy": (False, True),
+        }
+        return Space(tiling, details)
+
+    def estimate(self, target: Target, shape: Shape) -> float:
+        more_launches = (self.split_k > 1) + (self.quantise == "separate")
+        return self.busiest_bytes(target, shape, self.split_k) + more_launches * LAUNCH_BYTES
 
     def broken_limits(self, target: Target) -> Iterator[Limit]:
         if target.gpu != MI355X:
