@@ -63,7 +63,11 @@ struct Block {
   double scale;
 
   Block(const i32x8& codes, uint32_t scales, int byte) {
-    for (int i = 0; i < 32; ++i) values[i] = kHalves[codes[i / 8] >> i % 8 * 4 & 15];
+    const uint8_t* bytes = reinterpret_cast<const uint8_t*>(&codes);
+    for (int i = 0; i < 16; ++i) {
+      values[2 * i] = kHalves[bytes[i] & 15];
+      values[2 * i + 1] = kHalves[bytes[i] >> 4];
+    }
     const int exponent = scales >> 8 * byte & 0xFF;
     scale = exponent == 0xFF ? NAN : power_of_two(exponent - 127 - 1);
   }
