@@ -1,6 +1,7 @@
 """Compile a submission's GPU code for its target, on a machine that needs no GPU."""
 
 import pkgutil
+import re
 from collections.abc import Callable, Sequence
 
 from msgspec import Struct
@@ -60,4 +61,7 @@ def compile_submission(text: str, target: Target, shapes: Sequence[Shape] = ()) 
     builds = [build for compiler in compilers for build in compiler(text, target)]
     if name := RUNNING_COMPILERS.get(target.gpu.arch):
         builds += pkgutil.resolve_name(name)(text, target, shapes)
+    elif re.search(r"^\s*(import|from) triton\b", text, re.MULTILINE):
+        reason = f"fp4sub does not compile Triton kernels for {target.gpu.arch}"
+        builds.append(Build(compiler="Triton", skipped=reason))
     return builds

@@ -1,7 +1,6 @@
 """Compile a submission's CUDA as `load_inline` would, and report on each kernel."""
 
 import functools
-import hashlib
 import importlib.util
 import os
 import re
@@ -12,20 +11,18 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 from msgspec import structs
 
 from fp4sub.boards import Target
+from fp4sub.checks.cache import remembered
 from fp4sub.checks.compilation import Build, KernelUse
 from fp4sub.checks.findings import Finding
 from fp4sub.checks.inline import InlineCall, find_inline_calls
 from fp4sub.checks.origins import locate
 from fp4sub.errors import MissingError
-from fp4sub.files import write_atomically
-from fp4sub.toolchain import INSTALL_RUN, cache_dir, cuda_home
+from fp4sub.toolchain import INSTALL_RUN, cuda_home
 
 GPU_FILE, CPP_FILE = "cuda.cu", "main.cpp"
 MAX_MESSAGES = 10
@@ -78,24 +75,21 @@ def compile_cuda(source: str, flags: Sequence[str], arch: str, file: str = GPU_F
     """
     nvcc, version = _nvcc()
     command = [str(nvcc), "-c", file, *flags, *_default_flags(source, flags, arch, file)]
-    recipe = [command, version, source, arch, str(_disassembler()), Path(__file__).read_text()]
-    memo = cache_dir() / "builds" / f"{hashlib.sha256(repr(recipe).encode()).hexdigest()}.json"
-    with suppress(OSError, msgspec.DecodeError):
-        return structs.replace(msgspec.json.decode(memo.read_bytes(), type=Build), cached=True)
+    compiler = f"nvcc {version} for {'the host' if file == CPP_FILE else arch}"
 
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / file).write_bytes(source.encode(errors="replace"))
-        began = time.perf_counter()
-        status, log = _run([*command, "--keep", "-Xptxas=-v"], folder)
-        seconds = time.perf_counter() - began
-        build = Build(compiler=f"nvcc {version} for {arch if file == GPU_FILE else 'the host'}")
-        if status:
-            return _failure(structs.replace(build, seconds=seconds), log)
-        kernels, findings = _resources(log, folder, arch)
-    build = structs.replace(build, seconds=seconds, kernels=kernels, findings=findings)
-    write_atomically(memo, msgspec.json.encode(build))
-    return build
+    def build() -> Build:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            (folder / file).write_bytes(source.encode(errors="replace"))
+            began = time.perf_counter()
+            status, log = _run([*command, "--keep", "-Xptxas=-v"], folder)
+            timed = Build(compiler=compiler, seconds=time.perf_counter() - began)
+            if status:
+                return _failure(timed, log)
+            kernels, findings = _resources(log, folder, arch)
+        return structs.replace(timed, kernels=kernels, findings=findings)
+
+    return remembered((command, compiler, source, _disassembler()), build)
 
 
 def _builds(call: InlineCall, text: str, target: Target) -> Iterator[Build]:

@@ -10,6 +10,8 @@ import kernelguard
 from fp4sub.checks.findings import Finding
 
 _HEADER = re.compile(r"\A(#!POPCORN (leaderboard|gpu) [\w-]+\n)+")
+# Some detectors take time with the square of a word's length: minutes, for one embedded binary.
+_LONG_WORD = re.compile(r"(?<![^\W_])([^\W_]{60})[^\W_]+([^\W_]{60})")
 
 
 @functools.cache
@@ -31,7 +33,7 @@ kernelguard.ast = SimpleNamespace(**vars(ast) | {"walk": _walk, "iter_child_node
 
 def check_guard(text: str) -> tuple[Finding, ...]:
     """No detector reads a plain header, so files that differ only there are analysed once."""
-    return _analyse(_HEADER.sub("", text))
+    return _analyse(_LONG_WORD.sub(r"\1\2", _HEADER.sub("", text)))
 
 
 @functools.lru_cache(maxsize=4)

@@ -20,14 +20,16 @@ Scope = dict[str, Any]
 Function = ast.FunctionDef
 
 MAX_CALL_DEPTH = 4
+MAX_RANGE = 4096  # a longer loop computes data, not source
 _PARAMETERS = ["name", "cpp_sources", "cuda_sources", "sycl_sources", "functions"]
 _PARAMETERS += ["extra_cflags", "extra_cuda_cflags"]
 _MUTATORS = {"append", "extend", "insert", "pop", "remove", "update", "setdefault", "clear"}
 _METHODS = _MUTATORS | {"replace", "format", "join", "strip", "lstrip", "rstrip", "split"}
 _METHODS |= {"splitlines", "lower", "upper", "items", "keys", "values", "get", "dedent"}
-_BUILTINS = {"bool", "dict", "enumerate", "int", "len", "list", "map", "max", "min", "range"}
+_BUILTINS = {"bool", "dict", "enumerate", "int", "len", "list", "map", "max", "min"}
 _BUILTINS |= {"sorted", "str", "sum", "tuple", "zip"}
 _IMPURE = (ast.Import, ast.ImportFrom, ast.While, ast.With, ast.Try, ast.ClassDef, ast.Global)
+_READS_ATTRIBUTES = ast.MatchClass
 
 
 class InlineCall(NamedTuple):
@@ -63,6 +65,7 @@ class _Reader:
         self.depth = 0
         self.globals: Scope = {
             "__builtins__": {name: getattr(builtins, name) for name in _BUILTINS},
+            "range": _short_range,
             "textwrap": SimpleNamespace(dedent=textwrap.dedent),
         }
 
@@ -147,9 +150,15 @@ class _UnknownError(Exception):
     """The value depends on more than the file's text."""
 
 
+def _short_range(*bounds: int) -> range:
+    if len(numbers := range(*bounds)) > MAX_RANGE:
+        raise _UnknownError
+    return numbers
+
+
 def _evaluate(node: ast.stmt | ast.expr, scope: Scope) -> Any:
     for part in ast.walk(node):
-        if isinstance(part, _IMPURE) or (
+        if isinstance(part, (*_IMPURE, _READS_ATTRIBUTES)) or (
             isinstance(part, ast.Attribute) and part.attr not in _METHODS
         ):
             raise _UnknownError
@@ -174,6 +183,7 @@ def _forget(root: ast.AST, scope: Scope) -> None:
             case (
                 ast.Name(name, ast.Store())
                 | ast.arg(name)
+                | ast.MatchAs(_, str(name))
                 | ast.Subscript(ast.Name(name), _, ast.Store())
             ):
                 scope.pop(name, None)

@@ -47,7 +47,8 @@ def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
         rich_markup_mode=None,
     )
     for name in names:
-        app.command(name)(pkgutil.resolve_name(f"{__name__}.{COMMANDS[name]}"))
+        command = pkgutil.resolve_name(f"{__name__}.{COMMANDS[name]}")
+        app.command(name, short_help=command.__doc__.partition("\n")[0])(command)
     return app
 
 

@@ -36,7 +36,7 @@ class Checked(NamedTuple):
 
 def check(
     subject: Annotated[
-        str | None, typer.Argument(metavar="[BOARD|FILE]", help="A board, or anyone's submission.")
+        str | None, options.argument("[BOARD|FILE]", "A board, or anyone's submission.")
     ] = None,
     everything: options.Everything = False,
     gpu: options.GpuName = None,

@@ -26,8 +26,7 @@ class Pair(NamedTuple):
 
 def diff(
     subject: Annotated[
-        str | None,
-        typer.Argument(metavar="[BOARD|OLD]", help="A board, or the first of two files."),
+        str | None, options.argument("[BOARD|OLD]", "A board, or the first of two files.")
     ] = None,
     new: Annotated[Path | None, typer.Argument(metavar="[NEW]", help="The second file.")] = None,
     everything: options.Everything = False,

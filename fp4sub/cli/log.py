@@ -1,5 +1,7 @@
 """`fp4sub log`."""
 
+import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,7 +52,7 @@ def log(
         output.print_json(entries)
     else:
         name = targets[0] if gpu else found.name
-        typer.echo("\n\n".join(blocks) or f"No version of {name} is kept in {out}. Render one.")
+        _echo("\n\n".join(blocks) or f"No version of {name} is kept in {out}. Render one.")
 
 
 def describe(
@@ -81,7 +83,7 @@ def describe(
 
 def print_in_full(results: Sequence["Result"], board: Board) -> None:
     for result in results:
-        typer.echo(f"\n{output.printable(result.setting)}: {_outcome(result)}")
+        _echo(f"\n{output.printable(result.setting)}: {_outcome(result)}")
         labels = [board.label(board.shape(time.shape)) for time in result.times]
         for label, time in zip(labels, result.times, strict=True):
             error = f" ± {time.error * 1e6:.3g}" if time.error else ""
@@ -123,6 +125,11 @@ def _lines(
             cells += [f"{labels[spec]}: {mean}" for spec, mean in means.items()]
             if cells:
                 yield f"{indent}  {'  '.join(f'{cell:>6}' for cell in cells)}"
+
+
+def _echo(text: str) -> None:
+    """Left to choose its own stream, Typer writes UTF-8 to an ASCII terminal."""
+    typer.echo(text, sys.stdout, color=False if os.environ.get("NO_COLOR") else None)
 
 
 def _outcome(result: "Result") -> str:

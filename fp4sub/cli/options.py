@@ -1,21 +1,35 @@
 """Arguments and options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from fp4sub.boards import BOARDS
+from fp4sub.boards.gpus import GPUS
 from fp4sub.errors import InputError
 
-BoardName = Annotated[str, typer.Argument(metavar="BOARD", help="A name from `fp4sub list`.")]
-OptionalBoard = Annotated[
-    str | None, typer.Argument(metavar="[BOARD]", help="A name from `fp4sub list`.")
-]
-BoardOrFile = Annotated[
-    str, typer.Argument(metavar="BOARD|FILE", help="A board to render, or anyone's submission.")
-]
+
+def board_names() -> list[str]:
+    return [board.name for board in BOARDS]
+
+
+def argument(metavar: str, text: str = "A name from `fp4sub list`.") -> Any:
+    """One that may be a board. Where no name fits, the shell completes a file's."""
+    return typer.Argument(metavar=metavar, help=text, autocompletion=board_names)
+
+
+BoardName = Annotated[str, argument("BOARD")]
+OptionalBoard = Annotated[str | None, argument("[BOARD]")]
+BoardOrFile = Annotated[str, argument("BOARD|FILE", "A board to render, or anyone's submission.")]
 GpuName = Annotated[
-    str | None, typer.Option("--gpu", help="B200, NVIDIA, MI355X, H100 or H200.", metavar="GPU")
+    str | None,
+    typer.Option(
+        "--gpu",
+        help="B200, NVIDIA, MI355X, H100 or H200.",
+        metavar="GPU",
+        autocompletion=lambda: list(GPUS),
+    ),
 ]
 Settings = Annotated[
     list[str] | None,
@@ -30,7 +44,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
 Everything = Annotated[bool, typer.Option("--all", help="Every board and GPU.")]
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Holds the submissions and their history.")]
 FileBoard = Annotated[
-    str | None, typer.Option("--board", help="For a file that names none.", metavar="BOARD")
+    str | None,
+    typer.Option(
+        "--board", help="For a file that names none.", metavar="BOARD", autocompletion=board_names
+    ),
 ]
 
 OUT = Path("out")

@@ -66,7 +66,7 @@ def table(*left: str, right: Iterable[str] = ()) -> "Table":
     from rich import box
     from rich.table import Table
 
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for heading in left:
         grid.add_column(heading, overflow="fold")
     for heading in right:

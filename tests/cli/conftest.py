@@ -1,6 +1,11 @@
+import fcntl
 import os
+import re
+import struct
 import subprocess
 import sys
+import termios
+from contextlib import suppress
 
 import pytest
 
@@ -69,5 +74,30 @@ def fp4sub(folder, environment):
         assert "Traceback" not in (done.stderr or ""), done.stderr
         assert status in (None, done.returncode), f"{done.stdout}\n{done.stderr}"
         return done
+
+    return run
+
+
+@pytest.fixture
+def terminal(folder, environment):
+    """What the command shows on a terminal of 60 columns: with its escapes, unless `plain`."""
+
+    def run(*arguments, plain=False, env=None):
+        ours, theirs = os.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 60, 0, 0))
+        settings = {"TERM": "xterm-256color", "COLUMNS": "60", "NO_COLOR": ""}
+        with subprocess.Popen(
+            [sys.executable, "-m", "fp4sub", *arguments],
+            env=environment | settings | (env or {}),
+            **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
+        ) as process:
+            os.close(theirs)
+            shown = b""
+            with suppress(OSError):  # how a terminal ends
+                while chunk := os.read(ours, 1 << 16):
+                    shown += chunk
+        os.close(ours)
+        assert process.returncode == 0, shown
+        return re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", shown.decode()) if plain else shown.decode()
 
     return run

@@ -1,0 +1,50 @@
+import json
+from pathlib import Path
+
+from tests.history.samples import SUBMISSION
+
+WITHOUT_NVCC = """
+import shutil, sysconfig
+shutil.which = lambda *_, **__: None
+sysconfig.get_path = lambda *_: "absent"
+"""
+
+
+def test_anyones_file_passes_or_fails_with_its_line(fp4sub):
+    Path("mine.py").write_text(SUBMISSION)
+    done = fp4sub("check", "mine.py")
+    assert done.stdout.endswith("Passed every step that ran. Not run: compilation.\n")
+    assert done.stderr == "notice: gemm closed on 2025-12-21; the server takes no more files.\n"
+    Path("mine.py").write_text(f"{SUBMISSION}# upstream\n")
+    assert "error: mine.py:9: the server refuses" in fp4sub("check", "mine.py", status=1).stdout
+
+
+def test_a_board_reports_its_resources_and_is_built_once(fp4sub, terminal, edit):
+    edit("stages: 6", "stages: 4")
+    (report,) = json.loads(fp4sub("check", "gemm", "--json").stdout)
+    assert [step["status"] for step in report["steps"]] == ["passed"] * 4
+    ((kernel,),) = (build["kernels"] for build in report["builds"])
+    assert kernel["registers"] > 16
+    assert kernel["launch_shared_bytes"] > 48 * 1024
+    assert any(opcode.startswith("UTC") for opcode in kernel["tensor_instructions"])
+
+    shown = terminal("check", "gemm", plain=True)
+    assert "when last built; the runner allows 120 s" in " ".join(shown.split())
+    assert max(len(line) for line in shown.splitlines() if "notice:" not in line) <= 60
+
+
+def test_an_error_in_a_template_names_the_template_and_its_line(fp4sub):
+    fp4sub("init")
+    template = Path("templates/cuda/common/host.cuh")
+    lines = template.read_text().splitlines()
+    template.write_text("\n".join([*lines, "#error not finished"]))
+    found = fp4sub("check", "gemm", status=1).stdout
+    assert f"(from {template}:{len(lines) + 1}): " in found
+    assert "not finished" in found
+
+
+def test_without_a_compiler_it_exits_3_and_names_the_install_command(fp4sub):
+    done = fp4sub("check", "gemm", prelude=WITHOUT_NVCC, status=3)
+    assert "compilation   not run" in done.stdout
+    assert "pip install" in done.stdout
+    assert "Not run: compilation" in fp4sub("check", "--all", "--no-compile").stdout
