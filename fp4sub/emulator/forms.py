@@ -137,7 +137,13 @@ CONTROL = [
     Form("redux.sync", f"{INTEGER} {REDUCTION}", "redux", members=LAST_OPERAND),
     Form("activemask", "b32"),
     *(
-        Form(f"mma.sync.aligned.row.col.f32.{kind}", "m16n8k8 m16n8k16", "mma", members=WHOLE_WARP)
+        Form(
+            f"mma.sync.aligned.row.col.f32.{kind}",
+            "m16n8k8 m16n8k16",
+            "mma",
+            rewrites.warp_mma,
+            members=WHOLE_WARP,
+        )
         for kind in ("f16", "bf16")
     ),
 ]

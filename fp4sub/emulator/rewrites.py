@@ -188,6 +188,14 @@ def wait_for_all(op: Op) -> Ops:
     yield Op("wait_group", [], [], ["0"])
 
 
+def warp_mma(op: Op) -> Ops:
+    """The types are those of D, A, B and C."""
+    d, a, _, c = op.types
+    if d != "f32" or c != "f32":
+        raise UnsupportedError("mma.sync that accumulates in halves")
+    yield replace(op, modifiers=op.retyped(d, a))
+
+
 def mma(op: Op) -> Ops:
     if len(op.inputs) != 10:
         raise UnsupportedError("tcgen05.mma with A in tensor memory")

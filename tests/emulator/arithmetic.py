@@ -82,7 +82,8 @@ EXACT = [
     *forms("setp.eq setp.ne setp.lt setp.le setp.gt setp.ge", f"{INTEGERS} f32", "pTT"),
     *forms("setp.equ setp.ltu setp.geu setp.nan setp.num setp.ne", "f16 bf16 f32 f64", "pTT"),
     *forms("setp.lt.and setp.gt.xor", "s32 f32", "pTTp"),
-    *forms("set.gt.f32 set.le.u32", "s32 f32", "rTT"),
+    # set.gt.f32 is left out: among these others, ptxas 13.0 makes it give 1 where the ISA says 1.0.
+    *forms("set.le.u32", "s32 f32", "rTT"),
     *forms("set.gt.f16x2 set.neu.u32", "f16x2", "rTT"),
     *(
         form

@@ -15,6 +15,9 @@ from fp4sub.kernels.kernel import spell
 from fp4sub.render import render
 from fp4sub.sources import Sources
 
+# Its idle threads spin, which starves the other tests that run at the same time.
+torch.set_num_threads(1)
+
 
 def rendered(board, **settings):
     """The text of a board's B200 submission. The keywords act as `--set`."""

@@ -19,7 +19,7 @@ SUMMATION_ERROR = 2.0**-18
 _MAGNITUDES = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0)
 _E2M1 = (*_MAGNITUDES, *(-magnitude for magnitude in _MAGNITUDES))
 _PAIRS = torch.tensor([(low, high) for high in _E2M1 for low in _E2M1], dtype=torch.float32)
-_SLAB_ELEMENTS = 1 << 20  # how much of B is widened at a time on a CPU: it stays in the cache
+_SLAB_ELEMENTS = 1 << 21  # how much of B is widened at a time on a CPU
 
 
 class Quantised(NamedTuple):
@@ -50,6 +50,9 @@ class Expected(NamedTuple):
 
 
 def multiply(product: Product, with_allowance: bool) -> Expected:
+    if len(product.a.codes) > len(product.b.codes):  # only B is widened slab by slab
+        value, allowance = multiply(Product(product.b, product.a), with_allowance)
+        return Expected(value.T, allowance.T)
     a = product.a.widen(torch.float64)
     magnitudes = a.abs().float() * SUMMATION_ERROR
     n = len(product.b.codes)
