@@ -12,7 +12,15 @@ from fp4sub.kernels.mxfp4 import LANES, Mxfp4Gemm, even_splits
 CHIPLETS = 8
 MAX_SUMS_PER_LANE = 256
 LAUNCH_BYTES = 200_000  # roughly what a CU could load in the time of one more launch
-_AMD_ONLY = ("remap_chiplets", "waves_per_eu", "mfma", "async_copy", "pingpong", "buffer_ops")
+_AMD_ONLY = (
+    "remap_chiplets",
+    "waves_per_eu",
+    "mfma",
+    "async_copy",
+    "pingpong",
+    "buffer_ops",
+    "lsr",
+)
 
 
 class TritonGemm(Mxfp4Gemm, frozen=True, kw_only=True):
@@ -29,6 +37,7 @@ class TritonGemm(Mxfp4Gemm, frozen=True, kw_only=True):
     async_copy: bool = False
     pingpong: bool = False
     buffer_ops: bool = True
+    lsr: bool = True  # LLVM's loop strength reduction
 
     name: ClassVar[str] = "triton"
     launcher: ClassVar[str] = "triton/launcher.py.j2"
@@ -48,6 +57,7 @@ class TritonGemm(Mxfp4Gemm, frozen=True, kw_only=True):
         "async_copy": (True, False),
         "pingpong": (True, False),
         "buffer_ops": (True, False),
+        "lsr": (True, False),
         **Mxfp4Gemm.choices,
     }
 
@@ -68,12 +78,15 @@ class TritonGemm(Mxfp4Gemm, frozen=True, kw_only=True):
 
     def environment(self, target: Target) -> dict[str, str]:
         """The settings that the compiler takes only from its environment."""
+        if target.gpu != MI355X:
+            return {}
         switches = {
             "TRITON_HIP_USE_ASYNC_COPY": self.async_copy,
             "TRITON_HIP_USE_BLOCK_PINGPONG": self.pingpong,
             "AMDGCN_USE_BUFFER_OPS": self.buffer_ops,
         }
-        return {name: str(int(on)) for name, on in switches.items() if target.gpu == MI355X}
+        variables = {name: str(int(on)) for name, on in switches.items()}
+        return variables if self.lsr else variables | {"DISABLE_LLVM_OPT": "disable-lsr"}
 
     def space(self, target: Target, shape: Shape) -> Space:
         steps = ceil(shape.extents["k"] / self.block_k)
@@ -94,6 +107,7 @@ class TritonGemm(Mxfp4Gemm, frozen=True, kw_only=True):
             "waves_per_eu": (0, 1, 2),
             "mfma": (16, 32),
             "async_copy": (False, True),
+            "lsr": (True, False),
         }
         return Space(tiling, details)
 
