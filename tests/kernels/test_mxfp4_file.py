@@ -10,7 +10,7 @@ import torch
 
 from fp4sub.harness.backends import backend_for
 from fp4sub.harness.problems.mxfp4_mm import arguments, blank_arguments
-from tests.emulator.gfx950.running import H100, MI355X, rendered, reports
+from tests.emulator.gfx950.running import H100, rendered, reports
 
 FILES = {
     "triton": lambda: rendered(),

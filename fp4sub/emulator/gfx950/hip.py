@@ -80,7 +80,7 @@ def _build(source: str, macros: Sequence[str]) -> Path:
     for pattern, what in _BEYOND_THE_MODEL.items():
         if re.search(pattern, re.sub(r"//.*|/\*(?s:.*?)\*/", "", source)):
             refuse(what)
-    units = SOURCE_FILE, *sorted(MODEL.glob("*.cpp"))
+    units = SOURCE_FILE, *sorted(map(str, MODEL.glob("*.cpp")))
     command = [*clang().command, *_FLAGS, *macros, f"-I{MODEL}", *units, "-o", LIBRARY_FILE]
 
     def build(folder: Path) -> None:

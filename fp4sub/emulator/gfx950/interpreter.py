@@ -33,6 +33,7 @@ def install() -> None:
     # The test for overflow doubles the time, and outside debug mode nothing reads its result.
     options = dataclasses.replace(interpreter_builder.options, sanitize_overflow=False)
     interpreter_builder.options = options
+    np.seterr(all="ignore")  # a GPU makes NaN without a word, as it does from the padding of scales
     threadpool_limits(1, "blas")  # on tiles this small, threads only wait for each other
     interpreter._e2m1_to_f32 = widen
     InterpretedFunction.warmup = lambda kernel, *examples, **_: _Warmed(kernel, examples)

@@ -1,6 +1,7 @@
 """What a submission sees of Python and torch while it runs on the emulated MI355X."""
 
 import builtins
+import ctypes
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -66,8 +67,8 @@ def _poisoned(allocate: Callable[..., torch.Tensor]) -> Callable[..., torch.Tens
 
     def poisoned(*arguments: Any, **keywords: Any) -> torch.Tensor:
         tensor = allocate(*arguments, **keywords)
-        if not tensor.is_meta:
-            tensor.untyped_storage().fill_(0xFF)
+        if tensor.is_cpu:
+            ctypes.memset(tensor.data_ptr(), 0xFF, tensor.nbytes)
         return tensor
 
     return poisoned
