@@ -1,66 +1,55 @@
 version: 1
 
-# Nothing here has been timed on an MI355X. Each row's `hip:` is a candidate, chosen to fill the 256
-# CUs once with the fewest bytes for each: try them with `--set kernel=hip`, and adopt one by adding
-# `kernel: hip` to its row.
+# Nothing here has been timed on an MI355X by this project. Each row's `hip:` is a candidate, chosen
+# to fill the 256 CUs once with the fewest bytes for each. Try them with `--set kernel=hip`, and
+# adopt one by adding `kernel: hip` to its row.
 MI355X:
   defaults:
     kernel: triton
-    warps: 4
-    mfma: 16
-    cache_b: cg
-    cache_c: wt
+    triton: {warps: 4, mfma: 16, block_k: 256, stages: 2, cache_b: cg, cache_c: wt}
     hip: {remap_chiplets: true, group_m: 8, cache_b: default, cache_c: wt}
   shapes: # first match wins
     - when: {m: 4, n: 2880, k: 512}
       note: the record's tile
-      <<: &short {block_m: 8, block_n: 64, block_k: 256, stages: 3}
-      waves_per_eu: 2
+      triton: {block_m: 8, block_n: 64, stages: 3, waves_per_eu: 2}
       hip: {block_m: 4, block_n: 16, split_k: 2, stages: 1, group_m: 1, cache_b: cg}
     - when: {m: 16, n: 2112, k: 7168}
       note: the record's tile
-      <<: &long {block_m: 8, block_n: 128, block_k: 512, group_m: 2, remap_chiplets: true}
-      split_k: 7
+      triton: {block_m: 8, block_n: 128, block_k: 512, split_k: 7, group_m: 2, remap_chiplets: true}
       hip: {block_m: 6, block_n: 32, split_k: 14, stages: 2, group_m: 3}
     - when: {m: 32, n: 2880, k: 512}
       note: the record's tile
-      <<: *short
-      waves_per_eu: 1
-      cache_b: default
+      triton: {block_m: 8, block_n: 64, stages: 3, waves_per_eu: 1, cache_b: default}
       hip: {block_m: 8, block_n: 48, split_k: 2, stages: 1, group_m: 4}
     - when: {m: 64, n: 7168, k: 2048}
       note: the record's tile
-      block_k: 512
-      waves_per_eu: 1
+      triton: {block_m: 16, block_n: 128, block_k: 512, waves_per_eu: 1}
       hip: {block_m: 16, block_n: 112, split_k: 8, stages: 1, group_m: 4}
     - when: {m: 256, n: 3072, k: 1536}
       note: the record's tile
-      waves_per_eu: 2
-      cache_c: default
+      triton: {block_m: 16, block_n: 128, waves_per_eu: 2, cache_c: default}
       hip: {block_m: 32, block_n: 96, waves_n: 2, split_k: 6, stages: 1}
     - when: {m: {max: 32}, k: {max: 1024}}
       note: the record's tile for 32×4096×512
-      <<: *short
-      waves_per_eu: 1
+      triton: {block_m: 8, block_n: 64, stages: 3, waves_per_eu: 1}
       hip: {block_m: 8, block_n: 64, waves_n: 2, split_k: 2, stages: 2, group_m: 4}
     - when: {m: {max: 32}}
       note: derived; k is split, so that few tiles still fill the CUs
-      <<: *long
-      split_k: 7
+      triton: {block_m: 8, block_n: 128, block_k: 512, split_k: 7, group_m: 2, remap_chiplets: true}
       hip: {block_m: 8, block_n: 32, split_k: 8, stages: 2, group_m: 4}
     - when: {m: {max: 512}}
       note: derived from the record's tile for 256×3072×1536
-      waves_per_eu: 2
-      cache_c: default
+      triton: {block_m: 16, block_n: 128, waves_per_eu: 2, cache_c: default}
       hip: {block_m: 16, block_n: 128, waves_n: 4, split_k: 2, stages: 2}
     - note: derived; A is quantised once, and operands are shared through L2
-      quantise: separate
-      block_m: 128
-      block_n: 128
-      group_m: 8
-      remap_chiplets: true
-      cache_b: default
-      cache_c: default
+      triton:
+        quantise: separate
+        block_m: 128
+        block_n: 128
+        group_m: 8
+        remap_chiplets: true
+        cache_b: default
+        cache_c: default
       hip: {block_m: 64, block_n: 256, waves_n: 8, split_k: 1, stages: 2, cache_c: default}
 
 H100:

@@ -8,7 +8,7 @@ from fp4sub.boards.mxfp4_mm import BOARD
 from fp4sub.errors import InputError
 from fp4sub.sources import Sources
 from fp4sub.tables import load_table
-from tests.emulator.gfx950.running import H100, MI355X, rendered
+from tests.emulator.gfx950.running import H100, MI355X, edited, rendered
 
 
 @pytest.mark.parametrize(
@@ -48,3 +48,14 @@ def test_the_tuner_is_offered_enough_legal_rows_for_its_budget(target, kernel, s
     legal = {config.adjusted(change, target) for change in changes} - {None, config}
     assert 6 <= len(legal) <= 50
     assert all(each.estimate(target, shape) > 0 for each in legal)
+
+
+def test_a_row_adopts_its_hip_candidate_by_naming_the_kernel(tmp_path, monkeypatch):
+    candidates, defaults = (load_table(MI355X, Sources(), each) for each in ({"kernel": "hip"}, {}))
+    first = "- when: {m: 4, n: 2880, k: 512}\n"
+    table = edited(Sources().read("configs/mxfp4-mm.yaml"), first, f"{first}      kernel: hip\n")
+    (tmp_path / "configs").mkdir()
+    (tmp_path / "configs" / "mxfp4-mm.yaml").write_text(table)
+    monkeypatch.chdir(tmp_path)
+    configs = [row.config for row in load_table(MI355X, Sources(), {}).rows]
+    assert configs == [row.config for row in candidates.rows[:1] + defaults.rows[1:]]
