@@ -49,19 +49,15 @@ COMPILERS: dict[str, tuple[str, ...]] = {
     "sm_100a": ("fp4sub.checks.cuda:compile_inline",),
     "gfx950": ("fp4sub.checks.gfx950_hip:compile_inline",),
 }
-# These also take shapes, on which they call the file. Given none, they report a skipped build.
-RUNNING_COMPILERS = {"gfx950": "fp4sub.checks.gfx950_triton:compile_kernels"}
+TRITON_COMPILER = "fp4sub.checks.triton_kernels:compile_kernels"
 
 
 def compile_submission(text: str, target: Target, shapes: Sequence[Shape] = ()) -> list[Build]:
-    """Builds are cached on disk by their source, flags and compiler."""
+    """Triton kernels are compiled by calling the file on `shapes`, so not if there are none."""
     compilers: list[Compiler] = [
         pkgutil.resolve_name(name) for name in COMPILERS.get(target.gpu.arch, ())
     ]
     builds = [build for compiler in compilers for build in compiler(text, target)]
-    if name := RUNNING_COMPILERS.get(target.gpu.arch):
-        builds += pkgutil.resolve_name(name)(text, target, shapes)
-    elif re.search(r"^\s*(import|from) triton\b", text, re.MULTILINE):
-        reason = f"fp4sub does not compile Triton kernels for {target.gpu.arch}"
-        builds.append(Build(compiler="Triton", skipped=reason))
+    if re.search(r"^\s*(import|from) triton\b", text, re.MULTILINE):
+        builds += pkgutil.resolve_name(TRITON_COMPILER)(text, target, shapes)
     return builds

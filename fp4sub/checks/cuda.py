@@ -74,7 +74,7 @@ def compile_cuda(source: str, flags: Sequence[str], arch: str, file: str = GPU_F
     The code is built for `arch` unless `flags` choose. Threads and processes may call this at once.
     """
     nvcc, version = _nvcc()
-    command = [str(nvcc), "-c", file, *flags, *_default_flags(source, flags, arch, file)]
+    command = [str(nvcc), file, *flags, *_default_flags(source, flags, arch, file)]
     compiler = f"nvcc {version} for {'the host' if file == CPP_FILE else arch}"
 
     def build() -> Build:
@@ -121,9 +121,11 @@ def in_submission(finding: Finding, source: str, text: str, call_line: int) -> F
 
 
 def _default_flags(source: str, flags: Sequence[str], arch: str, file: str) -> Iterator[str]:
+    if "-cubin" not in flags:
+        yield "-c"
     if not any(re.match(r"--?std\b", flag) for flag in flags):
         yield "-std=c++20"
-    if file == GPU_FILE:
+    if file != CPP_FILE:
         yield from _TORCH_FLAGS
         if not any(map(_ARCH_FLAG.match, flags)):
             yield f"-gencode=arch={arch.replace('sm', 'compute')},code={arch}"

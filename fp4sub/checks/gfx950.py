@@ -1,19 +1,10 @@
-"""What the two compilers for gfx950 share: reading their assembly, and remembering their builds."""
+"""What the two compilers for gfx950 share: reading their assembly."""
 
-import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-from msgspec import structs
-
-from fp4sub.checks.compilation import Build, KernelUse
-from fp4sub.files import write_atomically
-from fp4sub.toolchain import cache_dir
+from fp4sub.checks.compilation import KernelUse
 
 _KERNEL = re.compile(
     r"^(?P<symbol>\w+):[^\n]*@(?P=symbol)\n(?P<code>.*?)^\s*\.amdhsa_kernel (?P=symbol)\n"
@@ -50,16 +41,3 @@ def listings(assembly: str) -> list[Listing]:
         return Listing(kernel["symbol"], opcodes, *sizes)
 
     return list(map(read, _KERNEL.finditer(assembly)))
-
-
-def remembered(recipe: object, build: Callable[[], Build]) -> Build:
-    """Only a build that went through is kept."""
-    readers = [path.read_text() for path in sorted(Path(__file__).parent.glob("gfx950*.*"))]
-    digest = hashlib.sha256(repr((recipe, readers)).encode()).hexdigest()
-    memo = cache_dir() / "builds" / f"{digest}.json"
-    with suppress(OSError, msgspec.DecodeError):
-        return structs.replace(msgspec.json.decode(memo.read_bytes(), type=Build), cached=True)
-    result = build()
-    if not result.failed and not result.skipped:
-        write_atomically(memo, msgspec.json.encode(result))
-    return result

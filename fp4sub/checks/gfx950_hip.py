@@ -10,10 +10,11 @@ from pathlib import Path
 from msgspec import structs
 
 from fp4sub.boards import Target
+from fp4sub.checks.cache import remembered
 from fp4sub.checks.compilation import Build
 from fp4sub.checks.cuda import MAX_MESSAGES, demangle, in_submission
 from fp4sub.checks.findings import Finding
-from fp4sub.checks.gfx950 import listings, remembered
+from fp4sub.checks.gfx950 import listings
 from fp4sub.checks.inline import InlineCall, find_inline_calls
 from fp4sub.clang import clang, package_folder
 from fp4sub.errors import MissingError

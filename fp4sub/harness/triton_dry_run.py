@@ -1,6 +1,6 @@
-"""Run a submission so that Triton compiles its kernels for gfx950, and launches none.
+"""Run a submission so that Triton compiles its kernels for a GPU, and launches none.
 
-`check` runs this as a program: SUBMISSION REPORT M,N,K...
+`check` runs this as a program: SUBMISSION REPORT ARCH M,N,K...
 """
 
 import ctypes
@@ -20,19 +20,20 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import CompilationError, CompiledKernel
 from triton.runtime import JITFunction
 
+from fp4sub.boards.gpus import H100, MI355X
 from fp4sub.emulator.gfx950.surroundings import PROPERTIES
 from fp4sub.emulator.surroundings import as_gpu
 from fp4sub.harness.backends import load_submission
 from fp4sub.harness.problems.mxfp4_mm import blank_arguments
 
-_DRIVER = SimpleNamespace(
-    get_current_device=lambda: 0,
-    get_current_stream=lambda device: 0,
-    get_current_target=lambda: GPUTarget("hip", PROPERTIES.gcnArchName, 64),
-)
+_H100 = SimpleNamespace(name="H100", major=9, minor=0, multi_processor_count=H100.multiprocessors)
+_GPUS = {
+    MI355X.arch: (GPUTarget("hip", MI355X.arch, 64), PROPERTIES),
+    H100.arch: (GPUTarget("cuda", 90, 32), _H100),
+}
 
 
-def dry_run(path: Path, sizes: Sequence[Sequence[int]]) -> dict[str, Any]:
+def dry_run(path: Path, arch: str, sizes: Sequence[Sequence[int]]) -> dict[str, Any]:
     kernels: dict[str, dict[str, Any]] = {}
     plain_run = JITFunction.run
 
@@ -41,17 +42,23 @@ def dry_run(path: Path, sizes: Sequence[Sequence[int]]) -> dict[str, Any]:
         kernels[kernel.hash] = _describe(kernel)
         return kernel
 
-    triton.runtime.driver.set_active(_DRIVER)
+    target, properties = _GPUS[arch]
+    driver = SimpleNamespace(
+        get_current_device=lambda: 0,
+        get_current_stream=lambda device: 0,
+        get_current_target=lambda: target,
+    )
+    triton.runtime.driver.set_active(driver)
     replacements = [
         (JITFunction, "run", compile_only),
         (CompiledKernel, "__getitem__", lambda kernel, grid: lambda *arguments, **_: None),
-        # Any HIP in the file is compiled separately. Its launchers here report no error.
+        # Any CUDA or HIP in the file is compiled separately. Its launchers here report no error.
         (torch.utils.cpp_extension, "load_inline", MagicMock()),
         (ctypes, "CDLL", MagicMock(**{"return_value.__getitem__.return_value.return_value": None})),
     ]
     began, failure = time.perf_counter(), {}
     try:
-        with as_gpu(PROPERTIES, replacements):
+        with as_gpu(properties, replacements):
             custom_kernel = load_submission(path)
             for m, n, k in sizes:
                 custom_kernel(blank_arguments(m, n, k))
@@ -66,8 +73,8 @@ def _describe(kernel: Any) -> dict[str, Any]:
     sizes = ", ".join(f"{key}={constants[key]}" for key in "mnk" if key in constants)
     return {
         "name": f"{kernel.name}({sizes})" if sizes else kernel.name,
-        "assembly": kernel.asm["amdgcn"],
-        "lds_bytes": kernel.metadata.shared,
+        "assembly": kernel.asm.get("amdgcn") or kernel.asm["ptx"],
+        "shared_bytes": kernel.metadata.shared,
         "has_scaled_dot": "tt.dot_scaled" in kernel.asm["ttir"],
     }
 
@@ -90,6 +97,7 @@ def _explain(error: BaseException, path: Path) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    submission, report, *shapes = sys.argv[1:]
-    outcome = dry_run(Path(submission), [list(map(int, shape.split(","))) for shape in shapes])
+    submission, report, arch, *shapes = sys.argv[1:]
+    sizes = [list(map(int, shape.split(","))) for shape in shapes]
+    outcome = dry_run(Path(submission), arch, sizes)
     Path(report).write_text(json.dumps(outcome))

@@ -1,10 +1,15 @@
 """With the real nvcc."""
 
 import pytest
+from msgspec import structs
 
-from fp4sub.boards import find_board
+from fp4sub.boards import Target, find_board
 from fp4sub.checks import cuda
 from fp4sub.checks.report import check_file
+from fp4sub.kernels.triton_gemm import TritonGemm
+from fp4sub.render import render_table
+from fp4sub.sources import Sources
+from fp4sub.tables import Row, Table
 from tests.history.samples import SUBMISSION
 
 TARGET = find_board("gemm").target("B200")
@@ -76,3 +81,16 @@ def test_what_could_not_be_compiled_has_not_passed(source, more, reason):
     step = check(source, more=more).steps[-1]
     assert step.status == "not run"
     assert reason in step.reason
+
+
+def test_triton_kernels_for_hopper_are_compiled_only_when_the_file_may_be_run():
+    mxfp4 = find_board("mxfp4-mm")
+    shape = mxfp4.shape("m: 16; n: 32; k: 256")
+    target = Target(structs.replace(mxfp4, ranked=(shape,), tests=()), "H100")
+    table = Table((Row({}, TritonGemm(convert="software", block_n=32), "", ""),))
+    content = render_table(target, table, Sources()).encode()
+    assert "--import" in check_file(content, target).steps[-1].reason
+    report = check_file(content, target, shapes=[shape])
+    ((kernel,),) = (build.kernels for build in report.builds)
+    assert (report.steps[-1].status, kernel.name) == ("passed", "_gemm(m=16, n=32, k=256)")
+    assert any("MMA" in opcode for opcode in kernel.tensor_instructions)

@@ -8,7 +8,7 @@ import pytest
 from fp4sub import clang
 from fp4sub.boards.mxfp4_mm import BOARD
 from fp4sub.boards.shapes import single
-from fp4sub.checks import gfx950_hip, gfx950_triton
+from fp4sub.checks import gfx950_hip, triton_kernels
 from fp4sub.checks.examples import example_shapes
 from fp4sub.checks.gfx950 import listings
 from fp4sub.checks.inline import find_inline_calls
@@ -41,12 +41,12 @@ def test_the_examples_reach_every_row():
 
 
 def test_every_triton_row_uses_the_fp4_instructions_under_the_runners_triton():
-    assert gfx950_triton.triton_version() == "3.6.0", "scripts/test installs it"
+    assert triton_kernels.triton_version() == "3.6.0", "scripts/test installs it"
     submission = render(MI355X, Sources(), {})
     shapes = example_shapes(BOARD, submission.table)
     shapes += [single(5, 2896, 320), single(1, 2896, 1344), single(300, 2896, 64)]
     shapes += [single(4096, 2896, 768), single(4096, 2**19, 64)]  # the last needs 64-bit offsets
-    outcome = gfx950_triton.dry_run(submission.text, shapes)
+    outcome = triton_kernels.dry_run(submission.text, shapes, "gfx950")
     assert not outcome.error
     kernels = {kernel.name: kernel.assembly for kernel in outcome.kernels}
     for shape in shapes:
@@ -101,7 +101,7 @@ def test_hip_sends_for_all_of_a_ranked_shapes_operands_before_it_waits():
 def test_the_tables_environment_reaches_the_compiler():
     rows = [({"m": Span(1, 1)}, TritonGemm(buffer_ops=False)), ({}, TritonGemm())]
     shapes = [single(1, 128, 512), single(2, 128, 512)]
-    outcome = gfx950_triton.dry_run(rendered_rows(rows), shapes)
+    outcome = triton_kernels.dry_run(rendered_rows(rows), shapes, "gfx950")
     assert ["buffer_load" in kernel.assembly for kernel in outcome.kernels] == [False, True]
 
 

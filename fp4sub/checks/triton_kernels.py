@@ -11,12 +11,18 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 import msgspec
+from msgspec import structs
 
 from fp4sub.boards import Shape, Target
-from fp4sub.checks.compilation import Build
+from fp4sub.boards.gpus import MI355X
+from fp4sub.checks.cache import remembered
+from fp4sub.checks.compilation import Build, KernelUse
+from fp4sub.checks.cuda import compile_cuda
 from fp4sub.checks.findings import Finding
-from fp4sub.checks.gfx950 import listings, remembered
+from fp4sub.checks.gfx950 import listings
 from fp4sub.kernels.mxfp4 import MAX_LDS_BYTES
+from fp4sub.kernels.nvidia import MAX_SHARED_BYTES
+from fp4sub.kernels.triton_gemm import TritonGemm
 from fp4sub.toolchain import require
 
 RUNNER_TRITON = "3.6"
@@ -27,7 +33,7 @@ PATIENCE_SECONDS = 420  # what the runner gives a stage
 class Compiled(msgspec.Struct, frozen=True):
     name: str
     assembly: str
-    lds_bytes: int
+    shared_bytes: int
     has_scaled_dot: bool
 
 
@@ -43,21 +49,22 @@ class Outcome(msgspec.Struct, frozen=True):
 
 def compile_kernels(text: str, target: Target, shapes: Sequence[Shape]) -> list[Build]:
     """Build the kernels that importing the file, and calling it on `shapes`, would build."""
-    if not re.search(r"^\s*(import|from) triton\b", text, re.MULTILINE):
-        return []
+    if TritonGemm.name not in target.board.kernels.get(target.gpu.name, ()):
+        return [Build(compiler="Triton", skipped=f"fp4sub compiles no Triton kernels for {target}")]
     if not shapes:
         reason = "Triton kernels compile only by running the file. If you trust it, pass --import"
         return [Build(compiler="Triton", skipped=reason)]
     require("torch")
     require("triton")
-    return [remembered((text, shapes, triton_version()), partial(_build, text, shapes))]
+    recipe = text, shapes, target.gpu.arch
+    return [remembered((recipe, triton_version()), partial(_build, *recipe))]
 
 
 def triton_version() -> str:
     return next(iter(distributions(name="triton", path=[str(BESIDE), *sys.path]))).version
 
 
-def dry_run(text: str, shapes: Sequence[Shape]) -> Outcome:
+def dry_run(text: str, shapes: Sequence[Shape], arch: str) -> Outcome:
     """In a child process, because the compiler may abort, and may be another version's."""
     paths = [str(BESIDE), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "TRITON_INTERPRET": "0"}
@@ -68,7 +75,7 @@ def dry_run(text: str, shapes: Sequence[Shape]) -> Outcome:
         command = [sys.executable, "-m", "fp4sub.harness.triton_dry_run", submission, report]
         try:
             done = subprocess.run(
-                [*map(str, command), *sizes],
+                [*map(str, command), arch, *sizes],
                 cwd=folder,
                 env=environment,
                 stdin=subprocess.DEVNULL,
@@ -84,38 +91,58 @@ def dry_run(text: str, shapes: Sequence[Shape]) -> Outcome:
         outcome = msgspec.json.decode(report.read_bytes(), type=Outcome)
     # When one of the compiler's passes fails, only stderr says why.
     if outcome.error and (cause := re.search(r"(?:\berror:|\bAssertion) .{1,300}", done.stderr)):
-        return msgspec.structs.replace(outcome, error=f"{outcome.error} ({cause[0]})")
+        return structs.replace(outcome, error=f"{outcome.error} ({cause[0]})")
     return outcome
 
 
-def _build(text: str, shapes: Sequence[Shape]) -> Build:
-    outcome = dry_run(text, shapes)
-    compiler = f"Triton {triton_version()} for gfx950"
+def _build(text: str, shapes: Sequence[Shape], arch: str) -> Build:
+    outcome = dry_run(text, shapes, arch)
+    compiler = f"Triton {triton_version()} for {arch}"
     if outcome.missing_module:
         return Build(compiler=compiler, skipped=f"this machine lacks {outcome.missing_module}")
-    uses = [
-        listing.use(kernel.name, kernel.lds_bytes)
-        for kernel in outcome.kernels
-        for listing in listings(kernel.assembly)
-    ]
-    findings = tuple(_findings(outcome))
-    return Build(compiler=compiler, seconds=outcome.seconds, kernels=tuple(uses), findings=findings)
-
-
-def _findings(outcome: Outcome) -> Iterator[Finding]:
-    if outcome.error:
-        yield Finding("compiler", outcome.error, outcome.line)
+    findings = [Finding("compiler", outcome.error, outcome.line)] if outcome.error else []
+    uses: list[KernelUse] = []
     for kernel in outcome.kernels:
-        if kernel.has_scaled_dot and "v_mfma_scale" not in kernel.assembly:
-            message = (
-                f"in {kernel.name}, Triton gave up the scaled MFMA and widens to bf16. "
-                "Use at least 2 warps, and a block_k of at least 128."
+        if arch == MI355X.arch:
+            uses += (
+                each.use(kernel.name, kernel.shared_bytes) for each in listings(kernel.assembly)
             )
-            yield Finding("fallback", message)
-        if kernel.lds_bytes > MAX_LDS_BYTES:
-            need = f"{kernel.lds_bytes:,} bytes of LDS, and a CU has {MAX_LDS_BYTES:,}"
-            yield Finding("LDS", f"{kernel.name} needs {need}. Use fewer stages or a smaller tile.")
-    if not triton_version().startswith(f"{RUNNER_TRITON}."):
+            findings += _on_gfx950(kernel)
+        else:
+            assembled = _assemble(kernel, arch)
+            uses += assembled.kernels
+            findings += assembled.findings
+    if arch == MI355X.arch and not triton_version().startswith(f"{RUNNER_TRITON}."):
         remedy = f"pip install --no-deps --target {BESIDE} triton=={RUNNER_TRITON}.0"
         message = f"the runner has Triton {RUNNER_TRITON}. To compile with that: {remedy}"
-        yield Finding("version", message, severity="notice")
+        findings.append(Finding("version", message, severity="notice"))
+    return Build(
+        compiler=compiler, seconds=outcome.seconds, kernels=tuple(uses), findings=tuple(findings)
+    )
+
+
+def _on_gfx950(kernel: Compiled) -> Iterator[Finding]:
+    if kernel.has_scaled_dot and "v_mfma_scale" not in kernel.assembly:
+        message = (
+            f"in {kernel.name}, Triton gave up the scaled MFMA and widens to bf16. "
+            "Check the operands' formats, the warps and the tile."
+        )
+        yield Finding("fallback", message)
+    yield from _overflow(kernel, "LDS", "a CU", MAX_LDS_BYTES)
+
+
+def _assemble(kernel: Compiled, arch: str) -> Build:
+    """Triton learns a kernel's registers only by loading it, so ask ptxas."""
+    build = compile_cuda(kernel.assembly, ["-cubin"], arch, "kernel.ptx")
+    uses = (
+        structs.replace(use, name=kernel.name, launch_shared_bytes=kernel.shared_bytes)
+        for use in build.kernels
+    )
+    overflow = _overflow(kernel, "shared memory", "a CTA", MAX_SHARED_BYTES)
+    return structs.replace(build, kernels=tuple(uses), findings=(*build.findings, *overflow))
+
+
+def _overflow(kernel: Compiled, memory: str, owner: str, limit: int) -> Iterator[Finding]:
+    if kernel.shared_bytes > limit:
+        need = f"{kernel.shared_bytes:,} bytes of {memory}, and {owner} has {limit:,}"
+        yield Finding(memory, f"{kernel.name} needs {need}. Use fewer stages or a smaller tile.")
