@@ -23,7 +23,7 @@ PYTHON, CUDA, PROSE = "python", "cuda", "text"
 SIGNS = {"-": Style(color="red"), "+": Style(color="green"), " ": Style()}
 # Rows and words carry both colours, so that they read on a light terminal as on a dark one.
 ROWS = {"-": Style.parse("#e6e6e6 on #3c1618"), "+": Style.parse("#e6e6e6 on #12301c")}
-WORDS = {"-": Style.parse("bold on #87262b"), "+": Style.parse("bold on #1f6b37")}
+WORDS = {"-": Style.parse("bold #ffffff on #87262b"), "+": Style.parse("bold #ffffff on #1f6b37")}
 VERDICTS = {"faster": "green", "slower": "red"}
 DIM = Style(dim=True)
 
