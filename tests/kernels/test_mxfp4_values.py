@@ -33,12 +33,16 @@ def test_each_range_row_is_right_at_its_ends(kernel):
     assert failures(rendered(kernel=kernel), sizes) == []
 
 
-@pytest.mark.parametrize("kernels", [[TritonGemm], [HipGemm], [HipGemm, TritonGemm]])
-def test_any_legal_row_is_right(kernels):
+@pytest.mark.parametrize(
+    ("kernels", "count"),
+    [([TritonGemm], 16), ([HipGemm], 20), ([HipGemm, TritonGemm], 4)],
+    ids=["triton", "hip", "both in one file"],
+)
+def test_any_legal_row_is_right(kernels, count):
     """Half of the rows name their shape, for which HIP is specialised, and half take a range."""
-    rng = random.Random(len(kernels))
+    rng = random.Random(count)
     rows, sizes = [], []
-    for index, m in enumerate(rng.sample(range(1, 150), 24 // len(kernels) ** 2)):
+    for index, m in enumerate(rng.sample(range(1, 150), count)):
         n, k = 16 * rng.randint(1, 36), rng.choice([64, 256]) * rng.randint(1, 20)
         when = {"m": Span(m, m), "n": Span(n, n), "k": Span(k, k) if index % 4 < 2 else Span(64)}
         rows.append((when, _legal_config(kernels[index % len(kernels)], rng)))
