@@ -97,7 +97,8 @@ def extension(job: Extension) -> Path:
         for name in commands:
             (folder / name).unlink()
 
-    return cached("extension", (repr(job), str(library), Path(__file__).read_text()), build)
+    inputs = repr(job), str(library), str(_toolkit()), Path(__file__).read_text()
+    return cached("extension", inputs, build)
 
 
 def _for_b200(flags: Iterable[str]) -> list[str]:

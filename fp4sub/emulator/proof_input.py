@@ -10,12 +10,13 @@ from fp4sub.emulator.ptx import closing_brace
 
 _MAP_ALIGNMENT = 64
 _BARE_REGISTERS = re.compile(r"\.reg\s*(?:\.\w+\s*)+([^;]*);")
-_MULTIPLY_ADD = re.compile(r"(?m)^\s*?mad\.lo\.([su]32)\s+([^,]+),([^,]+,[^,]+),([^,;]+);")
+_MULTIPLY_ADD = re.compile(r"(?m)^[ \t]*mad\.lo\.([su]32)\s+([^,]+),([^,]+,[^,]+),([^,;]+);")
 
 
 def ptx(launch: Launch) -> str:
     """The same program on the same lines, respelled where sentryward 0.1.1 would misread it."""
-    text, record = launch.module.text, launch.record
+    # Without .loc its findings name lines of the PTX, from which the inlining can be traced.
+    text, record = re.sub(r"(?m)^[ \t]*\.loc\s.*", "", launch.module.text), launch.record
 
     # The one cluster is to do only its own share of the real grid's work.
     for axis, blocks, cluster in zip("xyz", record.grid, record.cluster, strict=True):

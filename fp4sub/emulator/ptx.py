@@ -87,6 +87,9 @@ class Module:
     def __contains__(self, name: str) -> bool:
         return name in self._functions
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._functions)
+
     def function(self, name: str) -> Function:
         header, body = self._functions[name]
         directives = {

@@ -12,6 +12,7 @@ class SourceMap:
     def __init__(self, cuda: str, holder: Path | None) -> None:
         self._cuda = [line.strip() for line in cuda.split("\n")]
         self._holder = holder
+        self._text = holder.read_text(errors="replace") if holder else ""  # before anyone edits it
 
     def lines(self, numbers: tuple[int, ...]) -> tuple[Line, ...]:
         """`numbers` go from the kernel inwards, and the result from the instruction outwards."""
@@ -34,9 +35,7 @@ class SourceMap:
 
     @cached_property
     def _in_holder(self) -> dict[int, int]:
-        assert self._holder is not None
-        text = self._holder.read_text(errors="replace")
-        holder = [line.strip() for line in text.split("\n")]
+        holder = [line.strip() for line in self._text.split("\n")]
         numbers: dict[int, int] = {}
         for _, start, end, holder_start, holder_end in SequenceMatcher(
             a=self._cuda, b=holder

@@ -114,7 +114,7 @@ def surroundings(submission: Path) -> AbstractContextManager[None]:
 
     def checked_import(name: str, scope: Any = None, *rest: Any, **keywords: Any) -> Any:
         foreign = _FOREIGN_PACKAGES.get(name.partition(".")[0])
-        if foreign and scope and scope.get("__file__") == str(submission):
+        if foreign and scope and scope.get("__name__") == "submission":
             _refuse(f"{foreign} (import {name})")
         return plain_import(name, scope, *rest, **keywords)
 

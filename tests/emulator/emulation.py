@@ -12,8 +12,9 @@ from fp4sub.harness.jobs import Job
 from fp4sub.harness.problems import problem_for
 from fp4sub.harness.testing import Tester
 from fp4sub.kernels.kernel import spell
-from fp4sub.render import render
+from fp4sub.render import render, render_table
 from fp4sub.sources import Sources
+from fp4sub.tables import Row, Table
 
 # Its idle threads spin, which starves the other tests that run at the same time.
 torch.set_num_threads(1)
@@ -23,6 +24,17 @@ def rendered(board, **settings):
     """The text of a board's B200 submission. The keywords act as `--set`."""
     spelled = {key: spell(value) for key, value in settings.items()}
     return render(find_board(board).target("B200"), Sources(), spelled).text
+
+
+def with_one_row(board, config):
+    """The same, for a table in which `config` serves every shape."""
+    table = Table((Row({}, config, note="", place="a test"),))
+    return render_table(find_board(board).target("B200"), table, Sources())
+
+
+def replaced(text, old, new):
+    assert old in text, f"the templates no longer have {old!r}"
+    return text.replace(old, new, 1)
 
 
 @cache
@@ -41,10 +53,10 @@ class Emulated:
         self.backend = EmulatedB200()
         self.backend.load(self.path)
 
-    def call(self, shape, schedule=None):
-        """One call on the board's inputs, whose values nobody checks."""
+    def call(self, shape, schedule=None, distribution="board"):
+        """One call, whose values nobody checks."""
         rng = torch.Generator().manual_seed(0)
-        data = problem_for(self.board).generate(self._shape(shape), "board", rng)
+        data = problem_for(self.board).generate(self._shape(shape), distribution, rng)
         return self.backend.call(data, schedule)
 
     def counts(self, shape):

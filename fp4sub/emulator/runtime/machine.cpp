@@ -77,7 +77,7 @@ void Warp::start(Cta& parent, int warp_index) {
 }
 
 Fault Warp::placed(Fault fault, int instruction) const {
-  fault.instruction = instruction;
+  if (fault.instruction < 0) fault.instruction = instruction;
   fault.block = cta->index;
   fault.warp = index;
   return fault;

@@ -48,9 +48,9 @@ class ClusterRun {
         for (Cta& cta : cluster.ctas) run_eagerly(cta);
         break;
       case Schedule::kAhead:
-        // The last CTA leads in the first cluster, the one before it in the second, and so on.
-        for (size_t size = cluster.ctas.size(), i = 0; i < size && cluster.events == events; ++i) {
-          run_eagerly(cluster.ctas[size - 1 - (cluster.number + i) % size]);
+        run_eagerly(by_lead(0));
+        for (size_t i = 1; i < cluster.ctas.size() && cluster.events == events; ++i) {
+          run_until_an_event(by_lead(i));
         }
         break;
     }
@@ -79,7 +79,7 @@ class ClusterRun {
         const std::string waits = warp.describe_waits();
         const bool is_cause = !warp.is_held() || waits.find("mbarrier") != std::string::npos;
         if (warp.live && (fault.warp < 0 || is_cause > found_cause)) {
-          fault = warp.placed(fault, warp.strands[0].next);
+          fault = warp.placed({kind}, warp.strands[0].next);
           found_cause = is_cause;
         }
         message += waits;
@@ -120,6 +120,21 @@ class ClusterRun {
   void run_eagerly(Cta& cta) {
     for (size_t i = cta.warps.size(); i--;) {
       cta.warps[i].run(kTurn);
+      while (finish_latest()) continue;
+    }
+  }
+
+  // Each cluster of a grid has another of its CTAs lead, starting with the last.
+  Cta& by_lead(size_t place) {
+    const size_t size = cluster.ctas.size();
+    return cluster.ctas[size - 1 - (cluster.number + cluster.launch.seed + place) % size];
+  }
+
+  // So that the leader hears of each thing before the CTA's other warps do.
+  void run_until_an_event(Cta& cta) {
+    const u64 events = cluster.events, count = cta.warps.size(), first = draw(count);
+    for (u64 i = 0; i < count && cluster.events == events; ++i) {
+      cta.warps[(first + i) % count].run(kTurn);
       while (finish_latest()) continue;
     }
   }

@@ -66,8 +66,11 @@ void TensorMemory::require_allocated(Columns columns, const char* what) const {
 
 void TensorMemory::require_all_freed() const {
   if (allocations_.empty()) return;
-  fail("leak", "the block exits without freeing the %u columns of tensor memory from @%d",
-       allocations_[0].columns.count, allocations_[0].instruction);
+  const Claim& held = allocations_[0];
+  throw Fault{"leak",
+              format("the block exits without freeing these %u columns of tensor memory",
+                     held.columns.count),
+              held.instruction};
 }
 
 void TensorMemory::begin_async_write(Columns columns, int instruction) {

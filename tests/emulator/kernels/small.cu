@@ -1,0 +1,99 @@
+// What only Blackwell has and our kernels leave out, and small misdeeds. A case's settings are its
+// grid, its block and its cluster.
+#include "probe.cuh"
+
+#define ASM(...) asm volatile(__VA_ARGS__ : "memory")
+
+__global__ void widen(const u8* in, u8* out) {
+  u32* const halves = reinterpret_cast<u32*>(out);
+  asm("{ .reg .b8 b; cvt.u8.u32 b, %1; cvt.rn.f16x2.e2m1x2 %0, b; }"
+      : "=r"(halves[threadIdx.x])
+      : "r"(threadIdx.x));
+}
+
+__global__ void narrow(const u8* in, u8* out) {
+  const float2 pair = reinterpret_cast<const float2*>(in)[threadIdx.x];
+  u32 codes;
+  asm("{ .reg .b8 b; cvt.rn.satfinite.e2m1x2.f32 b, %2, %1; cvt.u32.u8 %0, b; }"
+      : "=r"(codes)
+      : "f"(pair.x), "f"(pair.y));
+  out[threadIdx.x] = codes;
+}
+
+// Block b loads 128 (b + 1) bytes.
+__global__ void uneven(const u8* in, u8* out) {
+  u32 sum = 0;
+  for (u32 i = 0; i <= blockIdx.x; ++i)
+    sum += reinterpret_cast<const u32*>(in)[32 * i + threadIdx.x];
+  out[threadIdx.x] = sum;
+}
+
+// The first block waits for the last.
+__global__ void flags(const u8*, u8* out) {
+  volatile u8* const flag = out;
+  if (blockIdx.x == gridDim.x - 1) flag[0] = 1;
+  if (blockIdx.x != 0) return;
+  while (flag[0] != 1) continue;
+  flag[1] = 2;
+}
+
+__global__ void busy(const u8*, u8* out) {
+  while (true) ++*static_cast<volatile u8*>(out);
+}
+
+__global__ void unknown(const u8*, u8*) { ASM("pmevent 3;" : :); }
+
+__global__ void trap(const u8*, u8*) {
+  if (blockIdx.x == 2 && threadIdx.x == 40) __trap();
+}
+
+template <bool kFenced>
+__global__ void store_in_bulk(const u8*, u8* out) {
+  __shared__ __align__(16) u8 staged[32];
+  staged[threadIdx.x] = threadIdx.x;
+  if (kFenced) ASM("fence.proxy.async.shared::cta;" : :);
+  __syncwarp();
+  if (threadIdx.x) return;
+  ASM("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 32;"
+      "cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" : : "l"(out),
+      "r"(u32(__cvta_generic_to_shared(staged))));
+}
+
+template <bool kSynced>
+__global__ void exchange(const u8*, u8* out) {
+  __shared__ u32 words[32];
+  words[threadIdx.x] = threadIdx.x;  // written
+  if (kSynced) __syncwarp();
+  out[threadIdx.x] = words[threadIdx.x ^ 1];  // read
+}
+
+__global__ void follow_data(const u8* in, u8* out) {
+  if (in[0] % 2) __syncthreads();
+  out[threadIdx.x] = 0;
+}
+
+void launch(const char* name, const int* settings, u8* in, u8* out) {
+  const struct {
+    const char* name;
+    void (*kernel)(const u8*, u8*);
+  } kernels[] = {
+      {"widen", widen},
+      {"narrow", narrow},
+      {"uneven", uneven},
+      {"flags", flags},
+      {"busy", busy},
+      {"unknown", unknown},
+      {"trap", trap},
+      {"fenced", store_in_bulk<true>},
+      {"unfenced", store_in_bulk<false>},
+      {"synced", exchange<true>},
+      {"unsynced", exchange<false>},
+      {"follow data", follow_data},
+  };
+  cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
+  cluster.val.clusterDim = {u32(settings[2]), 1, 1};
+  const cudaLaunchConfig_t config{u32(settings[0]), u32(settings[1]), 0, nullptr, &cluster, 1};
+  for (const auto& entry : kernels) {
+    if (!strcmp(name, entry.name)) cudaLaunchKernelEx(&config, entry.kernel, in, out);
+  }
+}
