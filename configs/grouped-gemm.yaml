@@ -15,10 +15,10 @@ B200: # serves the runners B200 and NVIDIA
     - note: derived
       block_m: 256
       stages: 5
-      max_groups: 55
+      max_groups: 52
 
 H100:
   defaults: {kernel: wgmma, block_m: 128, block_n: 256, stages: 5, max_groups: 8}
   shapes:
     - when: {g: {max: 8}}
-    - max_groups: 55
+    - max_groups: 52

@@ -2,14 +2,14 @@
 
 from fp4sub.kernels.gemv import Gemv
 from fp4sub.kernels.hip_gemm import HipGemm
+from fp4sub.kernels.hopper_mxfp4 import HopperMxfp4
 from fp4sub.kernels.kernel import Kernel
 from fp4sub.kernels.tcgen05 import Tcgen05
 from fp4sub.kernels.triton_gemm import TritonGemm
 from fp4sub.kernels.wgmma import Wgmma
-from fp4sub.kernels.wgmma_mxfp4 import WgmmaMxfp4
 
 __all__ = ["KERNELS", "Kernel"]
 
 KERNELS: dict[str, type[Kernel]] = {
-    kernel.name: kernel for kernel in (Tcgen05, Wgmma, Gemv, WgmmaMxfp4, TritonGemm, HipGemm)
+    kernel.name: kernel for kernel in (Tcgen05, Wgmma, Gemv, HopperMxfp4, TritonGemm, HipGemm)
 }

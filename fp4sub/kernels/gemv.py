@@ -6,11 +6,8 @@ from typing import ClassVar
 from fp4sub.boards import Shape, Target
 from fp4sub.boards.gpus import B200
 from fp4sub.kernels.kernel import Kernel, Limit, Space, Value
-from fp4sub.kernels.tiled import CACHE_HINTS, round_up
+from fp4sub.kernels.nvidia import CACHE_HINTS, WARP_SIZE, registers_per_thread
 
-WARP_SIZE = 32
-SM_REGISTERS = 65_536
-MAX_REGISTERS = 255
 _WORKING_REGISTERS = 24
 
 
@@ -25,8 +22,7 @@ class Gemv(Kernel, frozen=True, kw_only=True):
     name: ClassVar[str] = "gemv"
     sources: ClassVar[tuple[str, ...]] = (
         *(f"cuda/common/{name}.cuh" for name in ("arithmetic", "device", "host")),
-        *(f"cuda/{folder}/unpack.cuh" for folder in ("sm100", "sm90")),
-        *(f"cuda/gemv/{name}.cuh" for name in ("piece", "dot", "gemv")),
+        *(f"cuda/gemv/{name}.cuh" for name in ("piece", "dot_sm100", "dot_sm90", "gemv")),
     )
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
         "block_m": range(1, 257),
@@ -43,7 +39,7 @@ class Gemv(Kernel, frozen=True, kw_only=True):
         return self.block_m * self.split_k // self.warps
 
     def needs(self, source: str, target: Target) -> bool:
-        return source != ("cuda/sm90/unpack.cuh" if target.gpu == B200 else "cuda/sm100/unpack.cuh")
+        return not source.endswith("sm90.cuh" if target.gpu == B200 else "sm100.cuh")
 
     def broken_limits(self, target: Target) -> Iterator[Limit]:
         if self.load_bytes == 32 and target.gpu != B200:
@@ -57,8 +53,7 @@ class Gemv(Kernel, frozen=True, kw_only=True):
         # The pieces in flight, and each row's sum and two addresses.
         registers = self.stages * (self.rows + 1) * self.load_bytes * 5 // 16 + 5 * self.rows
         registers += _WORKING_REGISTERS
-        available = min(MAX_REGISTERS, SM_REGISTERS // (WARP_SIZE * round_up(self.warps, 4)))
-        if registers > available:
+        if registers > (available := registers_per_thread(self.warps)):
             reason = f"a thread needs about {registers} registers, and has {available}"
             yield Limit("stages" if self.stages > 1 else "block_m", reason)
 

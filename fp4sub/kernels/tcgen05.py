@@ -6,6 +6,7 @@ from typing import ClassVar
 from fp4sub.boards import Target
 from fp4sub.kernels import tiled
 from fp4sub.kernels.kernel import Limit, Value
+from fp4sub.kernels.nvidia import round_up
 
 LANES = 128
 MAX_SET_COLUMNS = 256
@@ -59,7 +60,7 @@ class Tcgen05(tiled.TiledGemm, frozen=True, kw_only=True):
             self.block_m if self.swap else tokens, self.step_m or self.block_m
         ) + products * self._scales_bytes(weights if self.swap else self.block_n, self.block_n)
         barriers = 2 * self.stages + 4 + (1 if self.shared_columns(products) else 2)
-        return tiled.round_up(
+        return round_up(
             self.stages * codes
             + (self.scale_stages or self.stages) * scales
             + self._epilogue_bytes(warps=4, patches=self.columns // 8)
@@ -87,6 +88,8 @@ class Tcgen05(tiled.TiledGemm, frozen=True, kw_only=True):
             yield Limit("step_m", f"unswapped, tiles start at multiples of {LANES} rows")
         if self.scale_stages > self.stages:
             yield Limit("scale_stages", f"there are only {self.stages} stages of operands")
+        if self.split_k > 1 and products > 1:
+            yield Limit("split_k", "the gate is activated early, which needs its whole sums")
         if self.gate_lead and products == 1:
             yield Limit("gate_lead", f"{target.board.name} has no gate")
         if self.gate_lead > (self.scale_stages or self.stages):

@@ -6,13 +6,15 @@ from typing import ClassVar
 
 from fp4sub.boards import Target
 from fp4sub.kernels.kernel import Kernel, Limit, Value
+from fp4sub.kernels.nvidia import (
+    CACHE_HINTS,
+    MAX_ARGUMENT_BYTES,
+    MAX_CLUSTER_SIZE,
+    MAX_SHARED_BYTES,
+    round_up,
+)
 
-CACHE_HINTS = ("evict_normal", "evict_first", "evict_last")
-MAX_SHARED_BYTES = 227 * 1024
-MAX_ARGUMENT_BYTES = 32_764
-MAX_CLUSTER_SIZE = 8
 BARRIER_BYTES = 8
-
 _ATOM_ROWS = 128
 PATCH_BYTES = 1024
 _STAGING_BYTES = 640
@@ -66,14 +68,12 @@ class TiledGemm(Kernel, frozen=True, kw_only=True):
         raise NotImplementedError
 
     def argument_bytes(self, products: int) -> int:
-        """`sizeof(Arguments<K>)`: per group its tensor maps, C and sizes; then the schedule."""
-        unpadded = self.max_groups * (2 * 128 * (1 + products) + 8 + 12) + _SCHEDULE_BYTES
+        """`sizeof(Arguments<K>)`: each group's tensor maps, addresses and sizes, and the cuts."""
+        unpadded = self.max_groups * ((2 * 128 + 16) * (1 + products) + 8 + 12) + _SCHEDULE_BYTES
         return round_up(unpadded, 128)
 
     def broken_limits(self, target: Target) -> Iterator[Limit]:
         products = target.board.products
-        if self.split_k > 1 and products > 1:
-            yield Limit("split_k", "the activation needs whole sums, so two products are not split")
         if self.cluster_size > MAX_CLUSTER_SIZE:
             reason = f"the cluster has {self.cluster_size} CTAs, and may have {MAX_CLUSTER_SIZE}"
             yield Limit("split_k", reason)
@@ -98,12 +98,8 @@ class TiledGemm(Kernel, frozen=True, kw_only=True):
         latest_start = _ATOM_ROWS - gcd(step, _ATOM_ROWS)
         return round_up(latest_start + rows, _ATOM_ROWS) * self.block_k // 16
 
-    def _epilogue_bytes(self, warps: int, patches: int) -> int:
+    def _epilogue_bytes(self, warps: int, patches: int, products: int = 1) -> int:
         """Each warp's staging space and its inbox for split-K, which unsplit is an empty struct."""
-        partials = ceil(patches / self.split_k) * (self.split_k - 1) * PATCH_BYTES
+        partials = ceil(patches / self.split_k) * (self.split_k - 1) * products * PATCH_BYTES
         inbox = partials + 2 * BARRIER_BYTES if self.split_k > 1 else 1
         return round_up(warps * (_STAGING_BYTES + inbox), BARRIER_BYTES)
-
-
-def round_up(size: int, multiple: int) -> int:
-    return -(-size // multiple) * multiple

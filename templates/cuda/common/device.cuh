@@ -36,9 +36,3 @@ DEVICE uint32_t cvt_f16x2_f32(float low, float high) {
   asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(halves) : "f"(high), "f"(low));
   return halves;
 }
-
-DEVICE uint32_t mul_f16x2(uint32_t a, uint32_t b) {
-  uint32_t product;
-  asm("mul.f16x2 %0, %1, %2;" : "=r"(product) : "r"(a), "r"(b));
-  return product;
-}

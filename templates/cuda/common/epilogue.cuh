@@ -31,7 +31,7 @@ class PatchWriter {
   DEVICE PatchWriter(const Arguments<K>& arguments, const Tile& tile, Staging& staging)
       : staging_(staging), n_(arguments.schedule.extents[tile.group].n) {
     const int token = lane_index() / Wide, weight = tile.weight + lane_index() % Wide * 8;
-    output_ = arguments.outputs[tile.group] + int64_t{tile.token + token} * n_ + weight;
+    output_ = arguments.addresses[tile.group].c + int64_t{tile.token + token} * n_ + weight;
     tokens_left_ = tile.tokens - token;
     weights_left_ = n_ - weight;
   }

@@ -52,7 +52,8 @@ class Launcher {
     tokens.encode(group.a, group.sfa, extent.m, extent.k, token_box_rows<K>(extent.m));
     for (int p = 0; p < K::products; ++p)
       weights[p].encode(group.b[p], group.sfb[p], extent.n, extent.k, Weights<K>::kRows);
-    arguments_.outputs[slot] = aligned(group.c);
+    aligned(group.c);
+    arguments_.addresses[slot] = group;
   }
 
   // A schedule depends on sizes alone, so it stands until they change.

@@ -119,7 +119,7 @@ struct Arguments {
   };
 
   Inputs inputs[K::max_groups];
-  uint16_t* outputs[K::max_groups];
+  Addresses<K::products> addresses[K::max_groups];
   Schedule<K> schedule;
   Workspace<K> workspace;
 

@@ -54,8 +54,10 @@ struct Line {
     return int64_t{tokens / K::block_m} * tile_cost(K::block_m) + (rest ? tile_cost(rest) : 0);
   }
 
-  // An epilogue takes about as long as 64 more elements of k.
-  int64_t depth(int group) const { return extents[group].k / (64 * K::split_k) + 1; }
+  // In units of 64 elements of k, the epilogue included.
+  int64_t depth(int group) const {
+    return extents[group].k / (64 * K::split_k) + K::kEpilogueDepth;
+  }
 };
 
 // Where a cut may fall inside a strip. `spend` finds the end of a run, and `walk` its tiles.

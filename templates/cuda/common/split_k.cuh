@@ -21,7 +21,7 @@ template <class K, int Patches, bool Split = (K::split_k > 1)>
 struct Inbox {
   static constexpr int kOthers = K::split_k - 1;
 
-  float4 partials[ceil_div(Patches, K::split_k)][kOthers][2][kWarpSize];
+  float4 partials[ceil_div(Patches, K::split_k)][K::products][kOthers][2][kWarpSize];
   Barrier delivered, collected;
 
   DEVICE void init() { delivered.init(K::split_k), collected.init(kOthers); }
@@ -34,10 +34,10 @@ struct Inbox {
     tell_others(delivered);
   }
 
-  DEVICE void send(int index, const Patch& patch) {
+  DEVICE void send(int index, const Patch& patch, int product = 0) {
     const int owner = index % K::split_k, slice = Place<K>::slice();
     if (owner == slice) return;
-    auto& slot = partials[index / K::split_k][slice - (slice > owner)];
+    auto& slot = partials[index / K::split_k][product][slice - (slice > owner)];
     for (int i = 0; i < 2; ++i)
       st_async(mapa(shared_address(&slot[i][lane_index()]), rank(owner)), patch.quad(i),
                mapa(delivered.address(), rank(owner)));
@@ -47,8 +47,8 @@ struct Inbox {
 
   DEVICE static bool owns(int index) { return index % K::split_k == Place<K>::slice(); }
 
-  DEVICE void collect(int index, Patch& patch) const {
-    for (const auto& slot : partials[index / K::split_k]) {
+  DEVICE void collect(int index, Patch& patch, int product = 0) const {
+    for (const auto& slot : partials[index / K::split_k][product]) {
       for (int i = 0; i < 2; ++i) patch.add_quad(i, slot[i][lane_index()]);
     }
   }
@@ -70,6 +70,6 @@ template <class K, int Patches>
 struct Inbox<K, Patches, false> {
   DEVICE void init() {}
   DEVICE static bool owns(int) { return true; }
-  DEVICE void collect(int, Patch&) const {}
+  DEVICE void collect(int, Patch&, int = 0) const {}
   DEVICE void close() {}
 };

@@ -11,6 +11,21 @@ struct Kernel : Row {
   static constexpr int kRows = Row::block_m * Row::split_k / Row::warps;  // of one team
 };
 
+// Adds each row's piece times the vector's to its sum. Nothing is rounded before the scales apply.
+template <int Rows, int Bytes>
+DEVICE void accumulate(float (&sums)[Rows], const Piece<Bytes> (&rows)[Rows],
+                       const Piece<Bytes>& vector) {
+#pragma unroll
+  for (int block = 0; block < Piece<Bytes>::kBlocks; ++block) {
+    const VectorBlock b(&vector.codes[2 * block]);
+#pragma unroll
+    for (int row = 0; row < Rows; ++row) {
+      const float dot = b.dot(&rows[row].codes[2 * block], rows[row].scale(block));
+      sums[row] = fmaf(dot, cvt_f32_f16(vector.scale(block)), sums[row]);
+    }
+  }
+}
+
 DEVICE float sum_over_warp(float value) {
 #pragma unroll
   for (int distance = kWarpSize / 2; distance > 0; distance /= 2)
@@ -66,7 +81,7 @@ __global__ __launch_bounds__(K::kThreads) void gemv(Addresses<1> at, Extent exte
     }
   }
   if (member < K::kRows && first_row + member < extent.m)
-    at.c[batch * extent.m + first_row + member] = cvt_f16x2_f32(sum / kUnpackedUnit, 0);
+    at.c[batch * extent.m + first_row + member] = cvt_f16x2_f32(sum * VectorBlock::kUnit, 0);
 }
 
 template <class Row>

@@ -31,6 +31,12 @@ DEVICE uint16_t half_of(uint32_t halves, int index) {
   return both[index];
 }
 
+DEVICE float cvt_f32_f16(uint16_t half) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));
+  return value;
+}
+
 template <int Bytes>
 struct Piece {
   static constexpr int kBlocks = Bytes / 8;  // of 16 codes, or two words

@@ -31,9 +31,12 @@ DEVICE uint32_t cvt_bf16x2_f32(float low, float high) {
 
 // One block of A.
 struct TokenBlock {
-  uint32_t pairs[kBlockK / 2];
+  static constexpr int kPairs = kBlockK / 2;
+
+  uint32_t pairs[kPairs];
 
   // Rounds each value to the nearest code times the block's scale, a tie to the even code.
+  // Run by a whole warp.
   DEVICE void quantise() {
     uint32_t tree[kBlockK - 1];  // the pairs, then the larger of each two
 #pragma unroll
@@ -48,18 +51,21 @@ struct TokenBlock {
     constexpr int kSmallestScale = 0x40, kHuge = 120 + 127 << 7, kHeadroom = 16;
     const int scale = max(int(largest + 0x20 & kExponentBits) - (2 << 7), kSmallestScale);
     const bool huge = largest >= kHuge;  // so that the sum below would overflow
-    if (huge) multiply(power_of_two(127 - kHeadroom));
-    const uint32_t least_unit = (huge ? scale - (kHeadroom << 7) : scale) * kBothHalves;
+    const bool any_huge = __any_sync(kWholeWarp, huge);
+    const int shift = huge ? kHeadroom : 0;
+    if (any_huge) multiply(power_of_two(127 - shift));
+    const uint32_t least_unit = (scale - (shift << 7)) * kBothHalves;
 
     // Codes lie half a unit apart, where the unit is the value's power of two, but at least the
     // scale. So do bf16 values around 96 units, and adding that does the rounding.
     constexpr uint32_t k96 = 0x42C0 * kBothHalves, kMinus96 = 0xC2C0 * kBothHalves;
 #pragma unroll
-    for (uint32_t& pair : pairs) {
+    for (int i = 0; i < kPairs; ++i) {
+      uint32_t& pair = pairs[i];
       const uint32_t unit = max_abs_bf16x2(pair & kExponentBits * kBothHalves, least_unit);
       pair = fma_bf16x2(unit, kMinus96, fma_bf16x2(unit, k96, pair));
     }
-    if (huge) multiply(power_of_two(127 + kHeadroom));
+    if (any_huge) multiply(power_of_two(127 + shift));
   }
 
   // Eight values, in the order in which `widen` gives codes.
@@ -73,7 +79,7 @@ struct TokenBlock {
 
   DEVICE void multiply(uint32_t factor) {
 #pragma unroll
-    for (uint32_t& pair : pairs) pair = mul_bf16x2(pair, factor);
+    for (int i = 0; i < kPairs; ++i) pairs[i] = mul_bf16x2(pairs[i], factor);
   }
 };
 
@@ -81,7 +87,6 @@ struct TokenBlock {
 struct WeightBlock {
   static constexpr int kWords = 4;
   static constexpr int kLargestPlainScale = 128;
-  static constexpr int kZeroScale = -126;  // no E8M0 code: it makes the factor below zero
 
   uint32_t codes[kWords];
   int scale;

@@ -1,36 +1,37 @@
 // MXFP4 GEMM on Hopper, with A quantised on the way in. Rows of A are called tokens here, and rows
-// of B weights. Weights are wgmma's register operand, and tokens its shared one.
+// of B weights. Weights are the tensor cores' left operand, so a tile can be as few as 8 tokens.
 //
-// The board's shapes take a few microseconds, so latency counts most: threads load straight into
-// registers from their first instructions, with no tensor maps or mbarriers to set up.
+// The board's shapes take a few microseconds, so latency counts most: threads start their loads
+// at once, with no tensor maps or mbarriers to set up.
 //
 // A step is 128 elements of k, and a warp takes one as eight rows by four blocks, a block for each
-// thread. The warpgroups divide the tile's weights among warpgroups_n and its steps among
-// warpgroups_k, and the CTAs of a cluster divide k again.
-
-constexpr int kStepK = 128;
+// thread. A chunk is the block_k elements that are loaded at a time. The warps divide the tile's
+// weights among warps_n and a chunk's steps among warps_k, and a cluster's CTAs divide k again.
 
 template <class Row>
 struct Kernel : Row {
-  static constexpr int kWarpsN = 4 * Row::warpgroups_n;
-  static constexpr int kWarps = kWarpsN * Row::warpgroups_k;
+  static constexpr int kWarps = Row::warps_n * Row::warps_k;
   static constexpr int kThreads = kWarps * kWarpSize;
 
-  static constexpr int kSteps = Row::block_k / kStepK;  // of a chunk
   static constexpr int kBlocks = Row::block_k / kBlockK;
+  static constexpr int kSteps = kBlocks / 4;
+  static constexpr int kOwnSteps = kSteps / Row::warps_k;
   static constexpr int kOctets = Row::block_m / 8;
-  static constexpr int kSlabs = Row::block_n / 16 / kWarpsN;  // a warp's 16 rows of one wgmma
+  static constexpr int kSlabs = Row::block_n / 16 / Row::warps_n;  // of 16 weights, for each warp
 
-  // A quad is a thread's two adjacent weights by two tokens, of one octet of tokens and one slab.
-  static constexpr int kQuads = kWarpsN * kSlabs * kOctets;
-  static constexpr int kShares = Row::warpgroups_k * Row::split_k;
+  // A quad is a thread's two weights by two tokens, of one slab and one octet of tokens.
+  static constexpr int kQuads = Row::block_n / 16 * kOctets;
+  static constexpr int kShares = Row::warps_k * Row::split_k;
 };
+
+template <class K>
+using Sums = float[K::kSlabs][K::block_m / 2];
 
 template <class K>
 struct Shared {
   static constexpr int kPanelBytes = K::block_m * 128;  // 64 elements of k
 
-  uint8_t chunks[2][K::kSteps][2][kPanelBytes];
+  uint8_t chunks[K::warps_n == 1 ? 1 : 2][K::kSteps][2][kPanelBytes];
   float4 partials[K::kShares > 1 ? ceil_div(K::kQuads, K::split_k) : 1][K::kShares][kWarpSize];
 };
 
@@ -46,5 +47,9 @@ struct Problem {
 // The part of the product that a CTA computes.
 struct Tile {
   uint32_t token, weight;
-  uint32_t first_block, last_block;
+  uint32_t first_block, end_block;
 };
+
+// Adds up a tile. A warp by itself uses mma, and groups of four use wgmma.
+template <class K, bool ByWarp = K::warps_n == 1>
+struct Loop;

@@ -1,17 +1,14 @@
-// From the warpgroups' sums to C. Where k was divided, quad q belongs to CTA q % split_k. Every
+// From the warps' sums to C. Where k was divided, quad q belongs to CTA q % split_k. Every
 // share goes to that CTA's shared memory, and is added in a fixed order.
-
-template <class K>
-using Sums = float[K::kSlabs][K::block_m / 2];
 
 DEVICE void store_quad(const Problem& problem, const Tile& tile, uint32_t slab, uint32_t octet,
                        float4 sums) {
   const uint32_t weight = tile.weight + 16 * slab + lane_index() / 4 * 2;
   const uint32_t token = tile.token + 8 * octet + lane_index() % 4 * 2;
   uint32_t* pair = problem.c + uint64_t{token} * (problem.n / 2) + weight / 2;
-  if (weight >= problem.n) return;
-  if (token < problem.m) pair[0] = cvt_bf16x2_f32(sums.x, sums.z);
-  if (token + 1 < problem.m) pair[problem.n / 2] = cvt_bf16x2_f32(sums.y, sums.w);
+  const uint32_t rows = weight < problem.n ? problem.m : 0;
+  if (token < rows) pair[0] = cvt_bf16x2_f32(sums.x, sums.z);
+  if (token + 1 < rows) pair[problem.n / 2] = cvt_bf16x2_f32(sums.y, sums.w);
 }
 
 DEVICE void cluster_arrive_release() {
@@ -32,12 +29,12 @@ DEVICE void write_output(const Sums<K>& sums, Shared<K>& shared, const Problem& 
   for (int i = 0; i < K::kSlabs * K::kOctets; ++i) {
     const float* own = &sums[i / K::kOctets][i % K::kOctets * 4];
     const float4 values{own[0], own[1], own[2], own[3]};
-    const uint32_t first_slab = warp % K::kWarpsN * K::kSlabs;
+    const uint32_t first_slab = warp % K::warps_n * K::kSlabs;
     if constexpr (K::kShares == 1) {
       store_quad(problem, tile, first_slab + i / K::kOctets, i % K::kOctets, values);
     } else {
       const uint32_t quad = first_slab * K::kOctets + i;
-      const uint32_t share = slice * K::warpgroups_k + warp / K::kWarpsN;
+      const uint32_t share = slice * K::warps_k + warp / K::warps_n;
       float4& slot = shared.partials[quad / K::split_k][share][lane_index()];
       if constexpr (K::split_k == 1) {
         slot = values;

@@ -13,6 +13,7 @@ struct Kernel : Row {
   // Loading takes longer than multiplying, so a tile costs the rows that it loads.
   static constexpr int kLeastCost = Row::swap ? 0 : Row::block_m;
   static constexpr int kTileCost = Row::products * Row::block_n;
+  static constexpr int kEpilogueDepth = 1;
 
   static constexpr int kEpilogueWarps = kTensorLanes / kWarpSize;
   static constexpr int kLoaderWarp = kEpilogueWarps;

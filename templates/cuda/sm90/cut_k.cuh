@@ -10,23 +10,23 @@ struct Cutter<K, true> {
   const Line<K>& line;
   int sharers = 0;  // of the tile that the next run starts in, so far
 
-  // Measured: writing a tile, to C or to other workers, and reading what they have written.
-  static constexpr int write_cost(int tokens) { return 150 + 3 * tokens; }
-  static constexpr int read_cost(int tokens) { return 250 + 4 * tokens; }
+  // Measured: what follows a tile's last step, if it is whole, handed in, or finished with others.
+  static constexpr int store_cost(int tokens) { return 150 + 5 * tokens; }
+  static constexpr int hand_in_cost(int tokens) { return 350 + 7 * tokens; }
+  static constexpr int exchange_cost(int tokens) { return 700 + 12 * tokens; }
 
   Cut spend(Cut at, int64_t budget) {
     while (at.group < line.groups) {
       const Extent& extent = line.extents[at.group];
       const int tokens = line.first_tile(extent.m - at.token);
       const int64_t step_cost = K::block_k / 64 * line.tile_cost(tokens);
-      const int steps = extent.k / K::block_k - at.step;
-      budget -= write_cost(tokens);
-      if (steps * step_cost + (at.step > 0 ? read_cost(tokens) : 0) > budget) {
-        const int64_t affordable = (budget - read_cost(tokens)) / step_cost;
+      const int64_t rest = (extent.k / K::block_k - at.step) * step_cost;
+      if (rest + (at.step > 0 ? exchange_cost(tokens) : store_cost(tokens)) > budget) {
+        const int64_t affordable = (budget - exchange_cost(tokens)) / step_cost;
         if (affordable > 0 && sharers + 1 < K::share_k) at.step += affordable, ++sharers;
         break;
       }
-      budget -= steps * step_cost;
+      budget -= rest + (at.step > 0 ? hand_in_cost(tokens) : store_cost(tokens));
       at = line.after_tokens(at, tokens);
       sharers = 0;
     }

@@ -6,7 +6,7 @@
 // A worker waits only at the end of its run, and there are no more workers than SMs.
 
 // The latest launch that filled each parcel. Launches are numbered, so it needs no clearing.
-static __device__ uint64_t stamps[kMaxWorkers][2][8];
+static __device__ uint64_t stamps[kMaxWorkers][2][16];
 
 template <class K>
 class Exchange {
@@ -18,27 +18,28 @@ class Exchange {
       : workspace_(arguments.workspace), landing_(shared.landing[warp]), warp_(warp) {
     crew_ = workspace_.crews[blockIdx.x];
     hands_in_ = tile.step > 0 && crew_.first == blockIdx.x;
-    end_ = hands_in_ ? 0 : patches * K::products;
+    end_ = hands_in_ ? 0 : patches;
     if (!hands_in_ && tile.steps < arguments.schedule.extents[tile.group].k / K::block_k) {
       const uint32_t rank = blockIdx.x - crew_.first;
-      begin_ = patches * rank / crew_.members * K::products;
-      end_ = patches * (rank + 1) / crew_.members * K::products;
+      begin_ = patches * rank / crew_.members;
+      end_ = patches * (rank + 1) / crew_.members;
       others_ = crew_.senders - 1;
     }
   }
 
   DEVICE bool needed() const { return hands_in_ || others_ > 0; }
 
-  DEVICE void send(int index, const Patch& patch) const {
+  DEVICE void send(int index, const Patch& patch, int product) const {
     if (owns(index)) return;
-    Slot& slot = workspace_.parcels[blockIdx.x][hands_in_][warp_][index];
+    Slot& slot = workspace_.parcels[blockIdx.x][hands_in_][warp_][index * K::products + product];
     for (int i = 0; i < 2; ++i) __stcg(&slot[i][lane_index()], patch.quad(i));
   }
 
   // Brings the others' parts into the shared memory that the pipeline has finished with.
   DEVICE void wait() const {
     __syncwarp();
-    if (lane_index() == 0) st_release(stamps[blockIdx.x][hands_in_][warp_], workspace_.launch);
+    if (lane_index() == 0 && (hands_in_ || crew_.members > 1))
+      st_release(stamps[blockIdx.x][hands_in_][warp_], workspace_.launch);
     if (hands_in_) return;
     asm volatile("bar.sync 1, %0;" ::"n"(K::kMathWarps * kWarpSize) : "memory");
     const int watched = sender(lane_index() % others_);
@@ -50,7 +51,7 @@ class Exchange {
       const int worker = sender(other);
       const Slot* slots = workspace_.parcels[worker][handed_in(worker)][warp_];
 #pragma unroll 2
-      for (int index = begin_; index < end_; ++index) {
+      for (int index = begin_ * K::products; index < end_ * K::products; ++index) {
         for (int i = 0; i < 2; ++i)
           cp_async(part(index, other)[i][lane_index()], slots[index][i][lane_index()]);
       }
@@ -60,10 +61,11 @@ class Exchange {
 
   DEVICE bool owns(int index) const { return begin_ <= index && index < end_; }
 
-  DEVICE void collect(int index, Patch& patch) const {
+  DEVICE void collect(int index, Patch& patch, int product) const {
 #pragma unroll 1
     for (int other = 0; other < others_; ++other) {
-      for (int i = 0; i < 2; ++i) patch.add_quad(i, part(index, other)[i][lane_index()]);
+      for (int i = 0; i < 2; ++i)
+        patch.add_quad(i, part(index * K::products + product, other)[i][lane_index()]);
     }
   }
 
@@ -74,7 +76,7 @@ class Exchange {
 
   DEVICE bool handed_in(int worker) const { return worker == crew_.first + crew_.members; }
   DEVICE Slot& part(int index, int other) const {
-    return landing_[(index - begin_) * others_ + other];
+    return landing_[(index - begin_ * K::products) * others_ + other];
   }
 
   DEVICE static void st_release(uint64_t& stamp, uint64_t value) {

@@ -15,7 +15,7 @@ __global__ __launch_bounds__(K::kThreads, 1)
 
   if (warp == K::kLoaderWarp && elect_sync()) {
     arguments.prefetch(arguments.schedule.cuts[Place<K>::worker()].group);
-  } else if (threadIdx.x == 0) {
+  } else if (threadIdx.x == K::kThreads - 1) {
     shared.queue.init();
     shared.pipeline.init(K::kMathWarps);
     init_all(shared.widened, K::widening_warps);
@@ -23,6 +23,7 @@ __global__ __launch_bounds__(K::kThreads, 1)
     for (auto& inbox : shared.inboxes) inbox.init();
     fence_mbarrier_init();
   }
+  prefetch_first_step(arguments);
   sync_cluster<K::split_k>();
 
   if (warp < K::kMathWarps) {

@@ -15,20 +15,21 @@ struct Kernel : Row {
   static constexpr int kTokenPadding = Row::step_m;
 
   // Measured: widening a tile's weights takes as long as this many more tokens would.
-  static constexpr int kTileCost = Row::products * Row::block_n == 256 ? 100 : 66;
+  static constexpr int kTileCost = 130;
+  static constexpr int kEpilogueDepth = 3;
   static constexpr int kLeastCost = 0;
 
   static constexpr int kChunks = Row::block_k / kChunkK;
 
   // Registers are dealt by warpgroup, so the loader and the planner have one to themselves.
-  static constexpr int kMathWarps = 8;
+  static constexpr int kMathWarps = Row::math_warps;
   static constexpr int kLoaderWarp = kMathWarps + Row::widening_warps;
   static constexpr int kPlannerWarp = kLoaderWarp + 1;
   static constexpr int kWarps = kLoaderWarp + 4;
   static constexpr int kThreads = kWarps * kWarpSize;
   static constexpr int kLaunchRegisters = 65536 / kThreads / 8 * 8;
-  static constexpr int kLoaderRegisters = 24;
-  static constexpr int kWideningRegisters = 40;
+  static constexpr int kLoaderRegisters = 32;
+  static constexpr int kWideningRegisters = 48;
   static constexpr int kMathRegisters = (kWarps * kLaunchRegisters - 4 * kLoaderRegisters -
                                          Row::widening_warps * kWideningRegisters) /
                                         kMathWarps / 8 * 8;

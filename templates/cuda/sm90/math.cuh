@@ -126,9 +126,10 @@ class MathWarp {
   template <class Post>
   DEVICE static void send(Post& post, const Sums& sums, int patches) {
 #pragma unroll
-    for (int i = 0; i < K::kPatches * K::products; ++i) {
-      if (i >= patches * K::products) break;
-      post.send(i, gather(sums, i));
+    for (int i = 0; i < K::kPatches; ++i) {
+      if (i >= patches) break;
+#pragma unroll
+      for (int p = 0; p < K::products; ++p) post.send(i, gather(sums, i, p), p);
     }
   }
 
@@ -138,12 +139,12 @@ class MathWarp {
 #pragma unroll
     for (int i = 0; i < K::kPatches; ++i) {
       if (i >= patches) break;
-      if (!post.owns(i * K::products)) continue;
+      if (!post.owns(i)) continue;
       Patch whole[K::products];
 #pragma unroll
       for (int p = 0; p < K::products; ++p) {
-        whole[p] = gather(sums, i * K::products + p);
-        post.collect(i * K::products + p, whole[p]);
+        whole[p] = gather(sums, i, p);
+        post.collect(i, whole[p], p);
       }
 #pragma unroll
       for (int j = 0; j < 8; ++j) {
@@ -155,14 +156,13 @@ class MathWarp {
     }
   }
 
-  // Register 4 j + 2 o + e of a wgmma holds its octet o, and tokens from 8 j. The patches of two
-  // products alternate.
-  DEVICE static Patch gather(const Sums& sums, int index) {
+  // Register 4 j + 2 o + e of a wgmma holds its octet o, and tokens from 8 j.
+  DEVICE static Patch gather(const Sums& sums, int index, int product) {
     Patch patch = {};
 #pragma unroll
     for (int block = 0; block < 4; ++block) {
-      const int j = (index / K::products * 4 + block) / K::kWide;
-      const int octet = block % K::kWide * K::products + index % K::products;
+      const int j = (4 * index + block) / K::kWide;
+      const int octet = block % K::kWide * K::products + product;
       if (8 * j >= K::block_m) break;
       for (int e = 0; e < 2; ++e)
         patch.values[block][e] = sums[octet / 2][4 * j + octet % 2 * 2 + e];

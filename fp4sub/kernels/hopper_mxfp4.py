@@ -1,0 +1,94 @@
+"""The Hopper GEMM for MXFP4, in `templates/cuda/mxfp4`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import ceil
+from typing import ClassVar
+
+from fp4sub.boards import Target
+from fp4sub.kernels.kernel import Kernel, Limit, Value
+from fp4sub.kernels.nvidia import MAX_CLUSTER_SIZE, MAX_SHARED_BYTES, registers_per_thread
+
+STEP_K = 128
+MAX_WARPS = 16
+_QUAD_BYTES = 512
+_WORKING_REGISTERS = 32
+_BY_WARP = "cuda/mxfp4/by_warp.cuh"
+_BY_WARPGROUP = (
+    *(f"cuda/sm90/{name}" for name in ("wgmma.cuh", "wgmma_sizes.cuh.j2", "panels.cuh")),
+    "cuda/mxfp4/by_warpgroup.cuh",
+)
+
+
+class HopperMxfp4(Kernel, frozen=True, kw_only=True):
+    block_m: int = 16
+    block_n: int = 32
+    block_k: int = 1024
+    warps_n: int = 1
+    warps_k: int = 8
+    split_k: int = 1
+
+    name: ClassVar[str] = "cuda"
+    launcher: ClassVar[str] = "cuda/mxfp4/launcher.py.j2"
+    operand_type: ClassVar[str] = "bf16"
+    sources: ClassVar[tuple[str, ...]] = (
+        *(f"cuda/common/{name}.cuh" for name in ("arithmetic", "device", "host", "shared_memory")),
+        *(f"cuda/mxfp4/{name}.cuh" for name in ("bf16", "layout", "tokens", "weights")),
+        _BY_WARP,
+        *_BY_WARPGROUP,
+        *(f"cuda/mxfp4/{name}.cuh" for name in ("output", "gemm")),
+    )
+    choices: ClassVar[Mapping[str, Sequence[Value]]] = {
+        "block_m": range(8, 257, 8),
+        "block_n": range(16, 513, 16),
+        "block_k": range(STEP_K, 8193, STEP_K),
+        "warps_n": (1, 4, 8, 12, 16),
+        "warps_k": range(1, MAX_WARPS + 1),
+        "split_k": range(1, MAX_CLUSTER_SIZE + 1),
+    }
+
+    @property
+    def by_warp(self) -> bool:
+        """Whether each warp multiplies by itself with mma, not in a group of four with wgmma."""
+        return self.warps_n == 1
+
+    @property
+    def tile_sizes(self) -> tuple[int, ...]:
+        """Every N for which the kernel has a wgmma."""
+        return () if self.by_warp else (self.block_m,)
+
+    @property
+    def warps(self) -> int:
+        return self.warps_n * self.warps_k
+
+    @property
+    def shared_bytes(self) -> int:
+        """`sizeof(Shared<K>)`."""
+        shares = self.warps_k * self.split_k
+        quads = ceil(self.block_m * self.block_n / 128 / self.split_k) if shares > 1 else 1
+        chunks = 1 if self.by_warp else 2
+        return chunks * self.block_m * self.block_k * 2 + quads * shares * _QUAD_BYTES
+
+    @property
+    def registers(self) -> int:
+        """An estimate for one thread: its sums, its weights and their addresses, and tokens."""
+        slabs, steps = self.block_n // 16 // self.warps_n, self.block_k // STEP_K // self.warps_k
+        weights = slabs * (4 + 10 * steps * (1 if self.by_warp else 2))
+        tokens = 2 * self.block_m if self.by_warp else 16
+        return slabs * self.block_m // 2 + weights + tokens + _WORKING_REGISTERS
+
+    def needs(self, source: str, target: Target) -> bool:
+        return source not in (_BY_WARPGROUP if self.by_warp else (_BY_WARP,))
+
+    def broken_limits(self, target: Target) -> Iterator[Limit]:
+        if self.warps > MAX_WARPS:
+            yield Limit("warps_k", f"that makes {self.warps} warps, and a CTA may have {MAX_WARPS}")
+        if self.block_n % (16 * self.warps_n):
+            yield Limit("block_n", f"each of {self.warps_n} warps takes a multiple of 16 rows of B")
+        if self.block_k % (STEP_K * self.warps_k):
+            yield Limit("block_k", f"each of {self.warps_k} warps takes whole steps of {STEP_K}")
+        if (size := self.shared_bytes) > MAX_SHARED_BYTES:
+            reason = f"it needs {size:,} bytes of shared memory, and a CTA has {MAX_SHARED_BYTES:,}"
+            yield Limit("block_k", reason)
+        if self.registers > (available := registers_per_thread(self.warps)):
+            reason = f"a thread needs about {self.registers} registers, and has {available}"
+            yield Limit("block_k", reason)

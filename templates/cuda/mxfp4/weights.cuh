@@ -1,0 +1,57 @@
+// One warp's weights, which go straight into registers. The board shuffles B so that 16 rows of one
+// block are contiguous, and its scales so that 256 bytes hold 32 rows by 8 blocks.
+
+// A thread's block in two of each slab's 16 rows. They are adjacent, so that its sums are too.
+template <class K>
+struct WeightStep {
+  WeightBlock blocks[K::kSlabs][2];
+
+  DEVICE bool has_large_scales() const {
+    int largest = 0;
+#pragma unroll
+    for (int i = 0; i < 2 * K::kSlabs; ++i) largest = max(largest, blocks[i / 2][i % 2].scale);
+    return largest > WeightBlock::kLargestPlainScale;
+  }
+
+  template <bool LargeScales>
+  DEVICE void widen(int slab, int word, uint32_t (&rows)[2][4]) const {
+    for (int row = 0; row < 2; ++row)
+      blocks[slab][row].template widen<LargeScales>(word, rows[row]);
+  }
+};
+
+template <class K>
+class Weights {
+ public:
+  // Past the last slab, that one is read again and its sums are dropped.
+  DEVICE Weights(const Problem& problem, const Tile& tile, uint32_t warp) : tile_(tile) {
+    const uint32_t row = lane_index() / 4 * 2, block = lane_index() % 4;
+#pragma unroll
+    for (int i = 0; i < K::kSlabs; ++i) {
+      const uint32_t slab =
+          min(tile.weight / 16 + warp % K::warps_n * K::kSlabs + i, problem.n / 16 - 1);
+      codes_[i] = problem.b + ((slab * problem.blocks + block) * 16 + row);
+      scales_[i] = problem.scales +
+                   (slab / 2 * ((problem.blocks + 7) / 8) * 256 + block * 64 + row * 4 + slab % 2);
+    }
+  }
+
+  // Past the last block, where the tokens are zero, the codes stay as they were.
+  DEVICE void load(WeightStep<K>& step, uint32_t first_block) const {
+#pragma unroll
+    for (int i = 0; i < 2 * K::kSlabs; ++i) {
+      const int slab = i / 2, row = i % 2;
+      WeightBlock& own = step.blocks[slab][row];
+      if (first_block + lane_index() % 4 < tile_.end_block) {
+        const uint4 codes = __ldg(codes_[slab] + first_block * 16 + row);
+        own = {{codes.x, codes.y, codes.z, codes.w},
+               __ldg(scales_[slab] + (first_block / 8 * 256 + first_block % 8 / 2) + 4 * row)};
+      }
+    }
+  }
+
+ private:
+  const Tile& tile_;
+  const uint4* codes_[K::kSlabs];
+  const uint8_t* scales_[K::kSlabs];
+};
