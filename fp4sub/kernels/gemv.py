@@ -1,6 +1,7 @@
 """The GEMV in `templates/cuda/gemv`, for Blackwell and Hopper."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from math import log2
 from typing import ClassVar
 
 from fp4sub.boards import Shape, Target
@@ -59,6 +60,20 @@ class Gemv(Kernel, frozen=True, kw_only=True):
 
     def space(self, target: Target, shape: Shape) -> Space:
         return Space(
-            tiling={"block_m": (4, 8, 16), "warps": (2, 4, 8), "split_k": (1, 2, 4, 8)},
-            details={"stages": (1, 2, 4), "load_bytes": (16, 32), "cache_a": CACHE_HINTS[:2]},
+            tiling={
+                "block_m": (2, 4, 8),
+                "warps": (2, 4, 8),
+                "split_k": (1, 2, 4, 8),
+                "stages": (1, 2),
+            },
+            details={
+                "cache_a": CACHE_HINTS[:2],
+                "load_bytes": (16, 32),
+                "block_m": (self.block_m + 1, self.block_m - 1),
+            },
         )
+
+    def estimate(self, target: Target, shape: Shape) -> float:
+        """A team should span its rows in one round of loads, with about 8 for each thread."""
+        span = 2 * self.load_bytes * WARP_SIZE * self.split_k * self.stages
+        return abs(log2(span / shape.extents["k"])) + abs(log2(self.rows * self.stages / 8)) / 2

@@ -6,7 +6,12 @@ from typing import ClassVar
 
 from fp4sub.boards import Target
 from fp4sub.kernels.kernel import Kernel, Limit, Value
-from fp4sub.kernels.nvidia import MAX_CLUSTER_SIZE, MAX_SHARED_BYTES, registers_per_thread
+from fp4sub.kernels.nvidia import (
+    MAX_CLUSTER_SIZE,
+    MAX_SHARED_BYTES,
+    registers_per_thread,
+    usable_sms,
+)
 
 STEP_K = 128
 MAX_WARPS = 16
@@ -32,6 +37,7 @@ class HopperMxfp4(Kernel, frozen=True, kw_only=True):
     operand_type: ClassVar[str] = "bf16"
     sources: ClassVar[tuple[str, ...]] = (
         *(f"cuda/common/{name}.cuh" for name in ("arithmetic", "device", "host", "shared_memory")),
+        "cuda/common/cluster_launch.cuh",
         *(f"cuda/mxfp4/{name}.cuh" for name in ("bf16", "layout", "tokens", "weights")),
         _BY_WARP,
         *_BY_WARPGROUP,
@@ -92,3 +98,28 @@ class HopperMxfp4(Kernel, frozen=True, kw_only=True):
         if self.registers > (available := registers_per_thread(self.warps)):
             reason = f"a thread needs about {self.registers} registers, and has {available}"
             yield Limit("block_k", reason)
+
+    def space(self, target: Target, shape: Shape) -> Space:
+        ((m, _, _),) = shape.groups
+        return Space(
+            tiling={
+                "block_m": [size for size in (8, 16, 32, 56, 64, 128) if size < 2 * m + 8],
+                "block_n": (16, 32, 48, 64, 128, 192, 256),
+                "warps_n": (1, 4, 8, 12),
+                "warps_k": (1, 2, 4, 8, 16),
+                "split_k": (1, 2, 3, 4),
+            },
+            details={"block_k": [STEP_K * self.warps_k * steps for steps in (2, 1, 4, 3)]},
+        )
+
+    def estimate(self, target: Target, shape: Shape) -> float:
+        """Cycles, fitted to times on an H100. Instructions to issue are what limits it."""
+        ((m, n, k),) = shape.groups
+        ctas = ceil(m / self.block_m) * ceil(n / self.block_n) * self.split_k
+        waves = ceil(ctas / usable_sms(target.gpu, self.split_k))
+        steps = ceil(k / STEP_K / self.split_k / self.warps_k) * self.warps_k
+        per_mma = 0.08 if self.by_warp else 0.05
+        step = 3 * self.block_n + 8 * self.block_m + per_mma * self.block_m * self.block_n
+        idle = 4 / min(self.warps, 4) * (1 + 2 / self.warps)
+        reduction = self.block_m * self.block_n * (self.warps_k / 16 + (self.split_k > 1) / 4)
+        return waves * (steps * step * idle + reduction + 1000 * (self.split_k > 1))

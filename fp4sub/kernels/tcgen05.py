@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
-from fp4sub.boards import Target
+from fp4sub.boards import Shape, Target
 from fp4sub.kernels import tiled
-from fp4sub.kernels.kernel import Limit, Value
-from fp4sub.kernels.nvidia import round_up
+from fp4sub.kernels.kernel import Limit, Space, Value
+from fp4sub.kernels.nvidia import CACHE_HINTS, round_up
 
 LANES = 128
 MAX_SET_COLUMNS = 256
@@ -95,3 +95,23 @@ class Tcgen05(tiled.TiledGemm, frozen=True, kw_only=True):
         if self.gate_lead > (self.scale_stages or self.stages):
             yield Limit("gate_lead", "the gate cannot lead by more steps than there are stages")
         yield from super().broken_limits(target)
+
+    def space(self, target: Target, shape: Shape) -> Space:
+        return Space(
+            tiling={
+                "swap": (True, False),
+                "cta_group": (1, 2),
+                "block_m": (64, 128, 192, 256),
+                "block_n": (64, 128, 256),
+                "split_k": (1, 2, 4),
+            },
+            details={
+                "stages": (self.stages + 1, self.stages + 2, self.stages - 1),
+                "cache_b": CACHE_HINTS[:2],
+                "step_m": (0, 64),
+                "gate_lead": (0, 1, 2, 4),
+                "scale_stages": (0, self.stages - 1),
+                "max_ctas": (0, 128),
+                "cache_a": CACHE_HINTS,
+            },
+        )

@@ -35,7 +35,7 @@ FIRST_SOURCES = tuple(
     )
 )
 EPILOGUE_SOURCES = ("cuda/common/epilogue.cuh", "cuda/common/split_k.cuh")
-LAST_SOURCES = ("cuda/common/launch.cuh",)
+LAST_SOURCES = ("cuda/common/cluster_launch.cuh", "cuda/common/launch.cuh")
 
 
 class TiledGemm(Kernel, frozen=True, kw_only=True):

@@ -4,19 +4,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import ceil
 from typing import ClassVar
 
-from fp4sub.boards import Target
+from fp4sub.boards import Shape, Target
 from fp4sub.kernels import tiled
-from fp4sub.kernels.kernel import Limit, Value
-from fp4sub.kernels.nvidia import registers_per_thread, round_up
+from fp4sub.kernels.kernel import Limit, Space, Value
+from fp4sub.kernels.nvidia import CACHE_HINTS, registers_per_thread, round_up, usable_sms
 
+ROWS_OF_B = (128, 192, 256)  # that a CTA can multiply, over all the products
 _QUEUE_BYTES = 160
+_LOADER_REGISTERS, _WIDENING_REGISTERS = 32, 48
+_FOR_SHARING = tuple(f"cuda/sm90/{name}.cuh" for name in ("cut_k", "crews", "exchange"))
 
 
 class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
     block_k: int = 128
     step_m: int = 16
     wide_stages: int = 2
-    math_warps: int = 8
     widening_warps: int = 4
     batch: int = 2
     share_k: int = 1
@@ -28,22 +30,9 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         *tiled.EPILOGUE_SOURCES,
         "cuda/sm90/wgmma.cuh",
         "cuda/sm90/wgmma_sizes.cuh.j2",
-        *(
-            f"cuda/sm90/{name}.cuh"
-            for name in (
-                "panels",
-                "widen",
-                "cut_k",
-                "crews",
-                "queue",
-                "layout",
-                "exchange",
-                "tokens",
-                "math",
-                "first_step",
-                "gemm",
-            )
-        ),
+        *(f"cuda/sm90/{name}.cuh" for name in ("panels", "widen", "queue", "layout")),
+        *_FOR_SHARING,
+        *(f"cuda/sm90/{name}.cuh" for name in ("tokens", "math", "first_step", "gemm")),
         *tiled.LAST_SOURCES,
     )
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
@@ -51,7 +40,6 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         "block_n": (64, 96, 128, 192, 256),
         "step_m": range(8, 257, 8),
         "wide_stages": range(2, 9),
-        "math_warps": (8, 12, 16),
         "widening_warps": (4, 8),
         "batch": (2, 4),
         "share_k": range(1, 17),
@@ -63,57 +51,95 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         """Every N for which the kernel has a wgmma."""
         return tuple(range(self.step_m, self.block_m + 1, self.step_m))
 
-    @property
-    def warps(self) -> int:
-        return self.math_warps + self.widening_warps + 4
-
-    @property
-    def launch_registers(self) -> int:
-        return registers_per_thread(self.warps)
-
-    @property
-    def math_registers(self) -> int:
-        """What a math thread has, once the other warps have given up theirs."""
-        left = self.warps * self.launch_registers - 4 * 32 - self.widening_warps * 48
-        return left // self.math_warps // 8 * 8
+    def math_warps(self, products: int) -> int:
+        return 12 if products * self.block_n == 192 else 8
 
     def shared_bytes(self, products: int) -> int:
         stage = self._codes_bytes(self.block_m) + self._scales_bytes(self.block_m, self.step_m)
         stage += products * self._codes_bytes(self.block_n)
         stage += products * self._scales_bytes(self.block_n, self.block_n)
-        patches = ceil(self.block_m * self.block_n / self.math_warps / 256)
+        operands = self.stages * stage + self.wide_stages * self.block_m * 256
+        warps = self.math_warps(products)
+        patches = ceil(self.block_m * self.block_n / warps / 256)
         landing = max(
             min(members, self.share_k - 1) * ceil(patches / members) * products
             for members in range(1, self.share_k + 1)
         )
-        operands = self.stages * stage + self.wide_stages * self.block_m * 256
         return round_up(
-            max(operands, self.math_warps * landing * tiled.PATCH_BYTES)
-            + self._epilogue_bytes(self.math_warps, patches, products)
+            max(operands, warps * landing * tiled.PATCH_BYTES)
+            + self._epilogue_bytes(warps, patches, products)
             + _QUEUE_BYTES
             + 2 * (self.stages + self.wide_stages) * tiled.BARRIER_BYTES,
             16,
         )
 
     def needs(self, source: str, target: Target) -> bool:
-        if source.endswith(("/cut_k.cuh", "/crews.cuh", "/exchange.cuh")):
-            return self.share_k > 1
-        return self.share_k == 1 or not source.endswith("/cut_tokens.cuh")
+        return source not in (("cuda/common/cut_tokens.cuh",) if self.share_k > 1 else _FOR_SHARING)
 
     def broken_limits(self, target: Target) -> Iterator[Limit]:
+        products = target.board.products
         if self.share_k > 1 and self.split_k > 1:
             yield Limit("share_k", "split_k already divides every tile along k")
-        rows = target.board.products * self.block_n / self.math_warps
-        if rows not in (16, 32):
-            yield Limit("block_n", f"each math warp would take {rows:.3g} rows of B, not 16 or 32")
+        if (rows := products * self.block_n) not in ROWS_OF_B:
+            yield Limit("block_n", f"that makes {rows} rows of B in all, not one of {ROWS_OF_B}")
         if self.block_m % self.step_m:
             yield Limit("step_m", f"it must divide block_m, which is {self.block_m}")
-        if self.block_m // 2 + 30 > self.launch_registers:
-            reason = f"ptxas wants one wgmma to fit the {self.launch_registers} registers at launch"
-            yield Limit("block_m", reason)
-        # The sums, two batches of widened weights, and packed weights and addresses.
-        registers = int(rows) // 16 * self.block_m // 2 + 8 * self.batch + 24
-        if registers > self.math_registers:
-            reason = f"a math thread needs {registers} registers, and has {self.math_registers}"
-            yield Limit("block_m", reason)
+        yield from self._register_limits(products)
         yield from super().broken_limits(target)
+
+    def _register_limits(self, products: int) -> Iterator[Limit]:
+        math_warps = self.math_warps(products)
+        warps = math_warps + self.widening_warps + 4
+        at_launch = registers_per_thread(warps)
+        if self.block_m // 2 + 30 > at_launch:
+            yield Limit(
+                "block_m", f"ptxas wants one wgmma to fit the {at_launch} registers at launch"
+            )
+        # A math thread gets what the other warps give up. It holds its sums, two batches of
+        # widened weights, and packed weights and addresses.
+        left = warps * at_launch - 4 * _LOADER_REGISTERS - self.widening_warps * _WIDENING_REGISTERS
+        available = left // math_warps // 8 * 8
+        needed = self.block_m * products * self.block_n // (32 * math_warps) + 8 * self.batch + 40
+        if needed > available - 8 * (self.batch == 4 and self.share_k > 1):
+            yield Limit(
+                "block_m", f"a math thread would need about {needed} of {available} registers"
+            )
+
+    def space(self, target: Target, shape: Shape) -> Space:
+        m = shape.extents["m"]
+        return Space(
+            tiling={
+                "block_m": (round_up(m, 16),) if m <= 64 else (64, 96, 112, 128, 160),
+                "block_n": [rows // target.board.products for rows in ROWS_OF_B],
+                "split_k": (1, 2, 3),
+                "share_k": (1, 4, 8),
+            },
+            details={
+                "widening_warps": (4, 8),
+                "batch": (2, 4),
+                "cache_b": CACHE_HINTS[:2],
+                "step_m": (self.block_m, 64, 32, 16),
+                "max_groups": (len(shape.groups),),
+                "stages": (self.stages + 1, self.stages - 1),
+                "wide_stages": (2, 3),
+                "block_k": (128, 256),
+            },
+        )
+
+    def estimate(self, target: Target, shape: Shape) -> float:
+        """Cycles, fitted to times on an H100."""
+        rows = target.board.products * self.block_n
+        tiles, work = 0, 0.0
+        for m, n, k in shape.groups:
+            count = ceil(m / self.block_m)
+            tokens = round_up(ceil(m / max(count, 1)), self.step_m)
+            tiles += (count := count * ceil(n / self.block_n))
+            step = 0.02 * rows * tokens + 1.3 * rows + 0.6 * tokens + 170
+            work += count * (k / 64 / self.split_k * step + rows * tokens / 10)
+        workers = usable_sms(target.gpu, self.split_k) // self.split_k
+        partial_sums = rows * min(self.block_m, shape.extents["m"])
+        if self.share_k > 1:
+            return work / min(workers, tiles * self.share_k) + 0.35 * partial_sums + 2000
+        # Cuts between tokens win back part of an incomplete wave.
+        uneven = work * ceil(tiles / workers) / max(tiles, 1)
+        return (3 * uneven + work / workers) / 4 + 0.2 * partial_sums * (1 - 1 / self.split_k)

@@ -1,6 +1,7 @@
 """YAML values that remember where they were written, so that every error has a file and line."""
 
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import msgspec
@@ -87,6 +88,7 @@ class Entry(NamedTuple):
         return own, merged
 
 
+@lru_cache(maxsize=8)  # a table serves several runners
 def parse(text: str, file: str) -> Entry:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"{file} is longer than the limit of {MAX_CHARACTERS:,} characters.")

@@ -10,6 +10,7 @@ class Launcher {
   // Asking for more than half of the shared memory leaves each CTA an SM to itself.
   static constexpr int kSharedBytes = larger<int>(sizeof(Shared<K>), 116 * 1024);
   static constexpr int kClusterSize = Place<K>::kClusterSize;
+  using Launch = ClusterLaunch<kClusterSize>;
 
  public:
   // Launches once for every max_groups groups that have tokens.
@@ -25,9 +26,8 @@ class Launcher {
       if (count == K::max_groups || (count > 0 && group == groups - 1)) {
         plan(batch, count);
         arguments_.workspace.prepare_launch(device);
-        gemm<K>
-            <<<arguments_.schedule.workers * kClusterSize, K::kThreads, kSharedBytes>>>(arguments_);
-        check(cudaGetLastError());
+        const int ctas = arguments_.schedule.workers * kClusterSize;
+        Launch(ctas, K::kThreads, kSharedBytes).start(gemm<K>, arguments_);
         count = 0;
       }
     }
@@ -37,10 +37,8 @@ class Launcher {
   void prepare(int device) {
     check(cudaFuncSetAttribute(gemm<K>, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes));
     check(cudaDeviceGetAttribute(&available_, cudaDevAttrMultiProcessorCount, device));
-    if constexpr (kClusterSize > 1) {  // a cluster cannot span two GPCs
-      cudaLaunchConfig_t config{dim3(kClusterSize), dim3(K::kThreads), kSharedBytes};
-      check(cudaOccupancyMaxActiveClusters(&available_, gemm<K>, &config));
-    }
+    if constexpr (kClusterSize > 1)
+      available_ = Launch(kClusterSize, K::kThreads, kSharedBytes).max_clusters(gemm<K>);
     available_ = smaller(available_, (K::max_ctas ? K::max_ctas : kMaxWorkers) / kClusterSize);
     if (available_ == 0) throw "this GPU has no room for one cluster of the kernel";
     arguments_.schedule.groups = 0;

@@ -1,7 +1,5 @@
 // Shared memory: a CTA's own, and that of the others in its cluster.
 
-constexpr int kMaxSharedBytes = 227 * 1024;
-
 DEVICE uint32_t shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
 // The same place as `address`, in the shared memory of the cluster's CTA `rank`.

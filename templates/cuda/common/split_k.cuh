@@ -55,6 +55,9 @@ struct Inbox {
 
   DEVICE void close() { tell_others(collected); }
 
+  // After the worker's last tile. No CTA may leave while another's arrival is on its way to it.
+  DEVICE void settle(int turns) { collected.wait(~turns & 1); }
+
   DEVICE static void tell_others(Barrier& barrier) {
     __syncwarp();
     const int other = lane_index();
@@ -72,4 +75,5 @@ struct Inbox<K, Patches, false> {
   DEVICE static bool owns(int) { return true; }
   DEVICE void collect(int, Patch&, int = 0) const {}
   DEVICE void close() {}
+  DEVICE void settle(int) {}
 };

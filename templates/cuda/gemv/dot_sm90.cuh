@@ -4,8 +4,10 @@
 // Twice the value of each positive code among the low four, and zero for each negative one. For a
 // nibble with its top bit set, prmt gives the sign of the table's entry.
 DEVICE uint32_t positive_parts(uint32_t codes) {
+  // threadIdx.y is zero, and stops ptxas setting up the constant anew for every use.
+  const uint32_t low = 0x03020100 + threadIdx.y;
   uint32_t bytes;
-  asm("prmt.b32 %0, 0x03020100, 0x0C080604, %1;" : "=r"(bytes) : "r"(codes));
+  asm("prmt.b32 %0, %1, 0x0C080604, %2;" : "=r"(bytes) : "r"(low), "r"(codes));
   return bytes;
 }
 

@@ -1,8 +1,7 @@
 // The kernel, and its launch.
 
 template <class K>
-__global__ __launch_bounds__(K::kThreads, 1)
-    __cluster_dims__(K::split_k) void gemm(const __grid_constant__ Problem problem) {
+__global__ __launch_bounds__(K::kThreads, 1) void gemm(const __grid_constant__ Problem problem) {
   extern __shared__ __align__(1024) uint8_t memory[];
   auto& shared = *reinterpret_cast<Shared<K>*>(memory);
   const uint32_t warp = warp_index(), slice = blockIdx.x % K::split_k;
@@ -40,7 +39,6 @@ static const char* launch(const void* addresses, const Extent* extent, int, int 
                           n,
                           blocks};
     const dim3 grid(ceil_div(m, K::block_m) * K::split_k, ceil_div(n, K::block_n));
-    gemm<K><<<grid, K::kThreads, sizeof(Shared<K>)>>>(problem);
-    check(cudaGetLastError());
+    ClusterLaunch<K::split_k>(grid, K::kThreads, sizeof(Shared<K>)).start(gemm<K>, problem);
   });
 }

@@ -46,6 +46,8 @@ class EpilogueWarp {
     set_.advance();
   }
 
+  DEVICE void settle() { shared_.inboxes[warp_].settle(set_.slot); }
+
  private:
   // A slice of k has no steps when there are fewer steps than slices. Its sums are then zero.
   DEVICE void drain_plain(Writer& writer, int squares, bool has_steps) {

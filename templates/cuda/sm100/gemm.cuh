@@ -12,8 +12,8 @@ DEVICE TensorMemory<K> share_tensor_memory(const Shared<K>& shared) {
 }
 
 template <class K>
-__global__ __launch_bounds__(K::kThreads, 1) __cluster_dims__(Place<K>::kClusterSize) void gemm(
-    const __grid_constant__ Arguments<K> arguments) {
+__global__ __launch_bounds__(K::kThreads,
+                             1) void gemm(const __grid_constant__ Arguments<K> arguments) {
   extern __shared__ __align__(1024) uint8_t memory[];
   auto& shared = *reinterpret_cast<Shared<K>*>(memory);
   const int warp = warp_index();
@@ -37,11 +37,14 @@ __global__ __launch_bounds__(K::kThreads, 1) __cluster_dims__(Place<K>::kCluster
   } else if (warp == K::kMmaWarp) {
     tcgen05_alloc<K::cta_group>(shared.tensor_memory);  // while the first loads are under way
     MmaThread<K> mma(shared, share_tensor_memory(shared));
-    if (Place<K>::half() == 0 && elect_sync())
+    if (Place<K>::half() == 0 && elect_sync()) {
       arguments.for_each_tile([&](const Tile& tile) { mma.multiply(tile); });
+      mma.settle();
+    }
   } else {
     EpilogueWarp<K> epilogue(arguments, shared, share_tensor_memory(shared), warp);
     arguments.for_each_tile([&](const Tile& tile) { epilogue.drain(tile); });
+    epilogue.settle();
   }
 
   // Nor may it free its tensor memory, or leave, while another still uses it.

@@ -31,6 +31,12 @@ class MmaThread {
     set_ ^= 1;
   }
 
+  // After the last tile. The leader may not leave while the other CTA's arrivals are on their way.
+  DEVICE void settle() {
+    for (int set = 0; set < Memory::kFreeSets; ++set)
+      free_set_.wait(shared_.drained), free_set_.advance();
+  }
+
  private:
   // The gate's last steps go ahead of the other product's, which then hide its activation.
   DEVICE void finish_gate_first(const Tile& tile, int first_step) {

@@ -6,7 +6,7 @@
 // A worker waits only at the end of its run, and there are no more workers than SMs.
 
 // The latest launch that filled each parcel. Launches are numbered, so it needs no clearing.
-static __device__ uint64_t stamps[kMaxWorkers][2][16];
+static __device__ uint64_t stamps[kMaxWorkers][2][12];
 
 template <class K>
 class Exchange {

@@ -5,8 +5,8 @@
 //                   +-- tokens --> widening warps --> fp16 ring -+
 
 template <class K>
-__global__ __launch_bounds__(K::kThreads, 1)
-    __cluster_dims__(K::split_k) void gemm(const __grid_constant__ Arguments<K> arguments) {
+__global__ __launch_bounds__(K::kThreads,
+                             1) void gemm(const __grid_constant__ Arguments<K> arguments) {
   extern __shared__ __align__(1024) uint8_t memory[];
   // Through a shuffle, the address stays in a register; else the loops keep working it out.
   const uint32_t address = __shfl_sync(kWholeWarp, shared_address(memory), 0);
@@ -30,6 +30,7 @@ __global__ __launch_bounds__(K::kThreads, 1)
     setmaxnreg<K::kLaunchRegisters, K::kMathRegisters>();
     MathWarp<K> math(arguments, shared, warp);
     shared.queue.for_each_tile([&](const Tile& tile) { math.compute(tile); });
+    math.settle();
   } else if (warp < K::kLoaderWarp) {
     setmaxnreg<K::kLaunchRegisters, K::kWideningRegisters>();
     widen_tokens(shared, warp - K::kMathWarps);
@@ -42,6 +43,4 @@ __global__ __launch_bounds__(K::kThreads, 1)
       shared.queue.post_all(arguments);
     }
   }
-  // No CTA may leave while another can still signal its barriers.
-  if constexpr (K::split_k > 1) sync_cluster<K::split_k>();
 }

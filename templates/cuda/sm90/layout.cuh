@@ -15,14 +15,14 @@ struct Kernel : Row {
   static constexpr int kTokenPadding = Row::step_m;
 
   // Measured: widening a tile's weights takes as long as this many more tokens would.
-  static constexpr int kTileCost = 130;
+  static constexpr int kTileCost = 110;
   static constexpr int kEpilogueDepth = 3;
   static constexpr int kLeastCost = 0;
 
   static constexpr int kChunks = Row::block_k / kChunkK;
 
   // Registers are dealt by warpgroup, so the loader and the planner have one to themselves.
-  static constexpr int kMathWarps = Row::math_warps;
+  static constexpr int kMathWarps = Row::products * Row::block_n == 192 ? 12 : 8;
   static constexpr int kLoaderWarp = kMathWarps + Row::widening_warps;
   static constexpr int kPlannerWarp = kLoaderWarp + 1;
   static constexpr int kWarps = kLoaderWarp + 4;

@@ -33,6 +33,8 @@ class MathWarp {
     finish(tile, sums);
   }
 
+  DEVICE void settle() { shared_.inboxes[warp_].settle(turn_); }
+
  private:
   // Each batch is widened while the tensor cores work on the one before it. No wgmma is left
   // running when the loop turns, or ptxas would set registers aside for every N at once.
