@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import ceil
 from typing import ClassVar
 
-from fp4sub.boards import Target
-from fp4sub.kernels.kernel import Kernel, Limit, Value
+from fp4sub.boards import Shape, Target
+from fp4sub.kernels.kernel import Kernel, Limit, Space, Value
 from fp4sub.kernels.nvidia import (
     MAX_CLUSTER_SIZE,
     MAX_SHARED_BYTES,
