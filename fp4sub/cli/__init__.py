@@ -33,6 +33,7 @@ COMMANDS = {
     "test": "test:test",
     "bench": "bench:bench",
     "tune": "tune:tune",
+    "explain": "explain:explain",
     "record": "record:record",
     "log": "log:log",
 }

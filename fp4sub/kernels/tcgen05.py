@@ -25,7 +25,8 @@ class Tcgen05(tiled.TiledGemm, frozen=True, kw_only=True):
     sources: ClassVar[tuple[str, ...]] = (
         *tiled.FIRST_SOURCES,
         *tiled.EPILOGUE_SOURCES,
-        *(f"cuda/sm100/{name}.cuh" for name in ("tcgen05", "layout", "mma", "drain", "gemm")),
+        *(f"cuda/sm100/{name}.cuh" for name in ("tcgen05", "tiling", "layout")),
+        *(f"cuda/sm100/{name}.cuh" for name in ("mma", "drain", "gemm")),
         *tiled.LAST_SOURCES,
     )
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {

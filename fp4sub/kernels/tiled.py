@@ -15,7 +15,7 @@ from fp4sub.kernels.nvidia import (
 )
 
 BARRIER_BYTES = 8
-_ATOM_ROWS = 128
+ATOM_ROWS = 128
 PATCH_BYTES = 1024
 _STAGING_BYTES = 640
 _SCHEDULE_BYTES = 2864  # at most: the cuts and the crews
@@ -95,8 +95,8 @@ class TiledGemm(Kernel, frozen=True, kw_only=True):
 
     def _scales_bytes(self, rows: int, step: int) -> int:
         """For `rows` rows that start at any multiple of `step`: scales come in blocks of 128."""
-        latest_start = _ATOM_ROWS - gcd(step, _ATOM_ROWS)
-        return round_up(latest_start + rows, _ATOM_ROWS) * self.block_k // 16
+        latest_start = ATOM_ROWS - gcd(step, ATOM_ROWS)
+        return round_up(latest_start + rows, ATOM_ROWS) * self.block_k // 16
 
     def _epilogue_bytes(self, warps: int, patches: int, products: int = 1) -> int:
         """Each warp's staging space and its inbox for split-K, which unsplit is an empty struct."""

@@ -30,7 +30,7 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         *tiled.EPILOGUE_SOURCES,
         "cuda/sm90/wgmma.cuh",
         "cuda/sm90/wgmma_sizes.cuh.j2",
-        *(f"cuda/sm90/{name}.cuh" for name in ("panels", "widen", "queue", "layout")),
+        *(f"cuda/sm90/{name}.cuh" for name in ("panels", "widen", "queue", "tiling", "layout")),
         *_FOR_SHARING,
         *(f"cuda/sm90/{name}.cuh" for name in ("tokens", "math", "first_step", "gemm")),
         *tiled.LAST_SOURCES,

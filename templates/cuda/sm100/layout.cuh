@@ -1,19 +1,8 @@
-// NVFP4 GEMM on Blackwell: sizes, tensor memory and shared memory.
-//
-// The MMA's left operand lies along the 128 lanes of each CTA's tensor memory, and its right one
-// along the columns. Swapped, the right one is the tokens, so N can follow each tile's tokens.
+// Warps, tensor memory and shared memory.
 
 template <class Row>
-struct Kernel : Row {
-  static constexpr int share_k = 1;
+struct Kernel : Tiling<Row> {
   static constexpr int kScaleStages = Row::scale_stages ? Row::scale_stages : Row::stages;
-  static constexpr int kStepM = Row::step_m ? Row::step_m : Row::block_m;
-  static constexpr int kTokenPadding = 16;
-
-  // Loading takes longer than multiplying, so a tile costs the rows that it loads.
-  static constexpr int kLeastCost = Row::swap ? 0 : Row::block_m;
-  static constexpr int kTileCost = Row::products * Row::block_n;
-  static constexpr int kEpilogueDepth = 1;
 
   static constexpr int kEpilogueWarps = kTensorLanes / kWarpSize;
   static constexpr int kLoaderWarp = kEpilogueWarps;

@@ -1,24 +1,8 @@
-// NVFP4 GEMM on Hopper: sizes, registers and shared memory.
-//
-// The operands are swapped: weights are wgmma's register operand, widened by the warps that
-// multiply them, and tokens its shared one, so that N can follow each tile's tokens.
-//
-// A running wgmma leaves other instructions only one issue cycle in four. So widening is never
-// quite hidden, and every instruction in the loops counts.
+// Registers and shared memory.
 
 template <class Row>
-struct Kernel : Row {
-  static constexpr bool swap = true;
-  static constexpr int cta_group = 1;
+struct Kernel : Tiling<Row> {
   static constexpr int kScaleStages = Row::stages;
-  static constexpr int kStepM = Row::step_m;
-  static constexpr int kTokenPadding = Row::step_m;
-
-  // Measured: widening a tile's weights takes as long as this many more tokens would.
-  static constexpr int kTileCost = 110;
-  static constexpr int kEpilogueDepth = 3;
-  static constexpr int kLeastCost = 0;
-
   static constexpr int kChunks = Row::block_k / kChunkK;
 
   // Registers are dealt by warpgroup, so the loader and the planner have one to themselves.

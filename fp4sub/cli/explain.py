@@ -1,0 +1,76 @@
+"""`fp4sub explain`."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from fp4sub.boards import Gpu
+from fp4sub.cli import options, output
+
+if TYPE_CHECKING:
+    from fp4sub.explain import Explanation
+
+
+def explain(
+    name: options.BoardName,
+    gpu: options.GpuName = None,
+    shapes: options.Shapes = None,
+    settings: options.Settings = None,
+    as_json: options.Json = False,
+) -> None:
+    """Count what the table's row does on each shape: grid, memory, bytes and FLOPs.
+
+    Example: fp4sub explain gemm --gpu B200 --shape 'm: 200; n: 2880; k: 2304'
+    """
+    from fp4sub.cli.subject import default_target, render_here
+    from fp4sub.explain import explain
+    from fp4sub.sources import Sources
+
+    (submission,) = render_here([default_target(name, gpu)], settings)
+    target, board = submission.target, submission.target.board
+    chosen = [board.shape(spec) for spec in shapes or []] or board.ranked
+    explanations = [explain(target, submission.table, shape, Sources()) for shape in chosen]
+    if as_json:
+        output.print_json({"board": board.name, "gpu": target.runner, "shapes": explanations})
+        return
+
+    from rich.table import Table
+
+    console = output.console()
+    for shape, explanation in zip(chosen, explanations, strict=True):
+        console.print(board.label(shape), style="bold")
+        grid = Table.grid(padding=(0, 2), collapse_padding=True)
+        grid.add_column(style="dim")
+        grid.add_column(overflow="fold")
+        for label, text in _lines(explanation, target.gpu):
+            grid.add_row(f"  {label}", output.printable(text))
+        console.print(grid, "")
+    console.print(
+        f"Counted for the {target.gpu.name}'s {target.gpu.multiprocessors} SMs; nothing was run."
+    )
+
+
+def _lines(e: "Explanation", gpu: Gpu) -> Iterator[tuple[str, str]]:
+    from fp4sub.kernels.kernel import spell
+
+    yield "row", e.row + ", only the catch-all" * e.catch_all
+    yield "", " ".join(f"{key}={spell(value)}" for key, value in e.settings.items())
+    clusters = f" in clusters of {e.cluster_size}" * (e.cluster_size > 1)
+    launches = _counted(e.launches, "launch", "launches")
+    yield "grid", f"{e.ctas:,} {'persistent ' * e.persistent}CTAs{clusters}, {launches}"
+    waves = _counted(e.waves, "wave", "waves")
+    yield "SMs", f"{e.sms_used} of {gpu.multiprocessors}, {waves} of tiles"
+    memory = "as the compiler decides" if e.shared_bytes is None else f"{e.shared_bytes:,} bytes"
+    columns = f"; tensor memory: {e.tensor_columns} columns" if e.tensor_columns else ""
+    yield "memory", f"shared: {memory}{columns}"
+    busiest = f"{e.busiest_sm_bytes_loaded / 1e3:,.1f} kB"
+    yield "loads", f"{e.bytes_loaded / 1e6:,.2f} MB, and {busiest} on the busiest SM"
+    if e.mma_flops:
+        busiest = f"{e.busiest_sm_mma_flops / 1e6:,.1f} MFLOP"
+        total = f"{e.mma_flops / 1e9:,.2f} GFLOP with {e.padding:.1%} padding"
+        yield "MMAs", f"{total}, and {busiest} on the busiest SM"
+    traffic = f"{e.least_bytes / 1e6:,.2f} MB of inputs and outputs"
+    yield "floor", f"{e.floor_seconds * 1e6:,.2f} µs by the roofline, with {traffic}"
+
+
+def _counted(count: int, one: str, several: str) -> str:
+    return f"{count:,} {one if count == 1 else several}"
