@@ -98,8 +98,11 @@ def _check_renders(submissions: list["Submission"], compiles: bool) -> Iterator[
 
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
-        for checked in pool.map(check_each, by_architecture(submissions)):
-            yield from checked
+        groups = dict(enumerate(by_architecture(submissions)))
+        longest_first = sorted(groups, key=lambda index: -len(groups[index][0].table.configs))
+        futures = {index: pool.submit(check_each, groups[index]) for index in longest_first}
+        for index in groups:
+            yield from futures[index].result()
     finally:
         pool.shutdown(cancel_futures=True)
 
