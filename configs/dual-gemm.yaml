@@ -1,12 +1,23 @@
 version: 1
 
-B200:
+# Nothing here has been timed on a B200.
+B200: # serves the runners B200 and NVIDIA
   defaults: {kernel: tcgen05, swap: false, cta_group: 2, block_m: 256, block_k: 256, gate_lead: 2}
   shapes: # first match wins
+    - when: {m: {max: 128}}
+      note: derived; swapped, so that few tokens are not padded to 256
+      swap: true
+      cta_group: 1
+      block_m: 64
+      block_n: 128
+      stages: 4
     - when: {m: {max: 256}}
+      note: the record's
       block_n: 64
       stages: 7
-    - {block_n: 128, stages: 6, scale_stages: 5}
+    - note: the record's for m = 512
+      block_n: 128
+      stages: 5
 
 H100:
   defaults: {kernel: wgmma, block_m: 128, block_n: 128, stages: 5}

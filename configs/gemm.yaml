@@ -1,13 +1,28 @@
 version: 1
 
-B200:
-  defaults: {kernel: tcgen05, swap: true, cta_group: 1, block_n: 128, block_k: 256}
+# Nothing here has been timed on a B200. The ranked rows keep the record's tokens and splits, but
+# pair its CTAs, so that each loads half of the tokens.
+B200: # serves the runner NVIDIA
+  defaults: {kernel: tcgen05, swap: true, cta_group: 2, block_n: 256, block_k: 256}
   shapes: # first match wins
-    - when: {m: {max: 128}, k: {min: 8192}}
+    - when: {m: {min: 65, max: 128}, n: {max: 8192}, k: {min: 8192}}
+      note: derived from the record's for 128×7168×16384
       block_m: 128
       split_k: 2
+      stages: 6
+    - when: {m: {max: 128}, n: {max: 4096}, k: {min: 4096}}
+      note: derived from the record's for 128×4096×7168
+      block_m: 64
+      split_k: 2
+      stages: 8
+    - when: {m: {max: 128}, n: {max: 9216}}
+      note: derived from the record's for 128×7168×2048
+      block_m: 64
+      stages: 8
+    - note: derived; the widest MMA, which loads the least for its work
+      block_m: 256
+      step_m: 128
       stages: 5
-    - {cta_group: 2, block_m: 256, block_n: 256, stages: 5}
 
 H100:
   defaults: {kernel: wgmma, block_m: 128, block_n: 256, stages: 5}

@@ -1,5 +1,6 @@
 version: 1
 
+# Nothing here has been timed on a B200.
 B200: # serves the runner NVIDIA
   defaults: {kernel: gemv, load_bytes: 16, stages: 1, cache_a: evict_first}
   shapes: # first match wins

@@ -1,20 +1,21 @@
 version: 1
 
+# Nothing here has been timed on a B200. The rows start from the record's, and depart from it only
+# where `fp4sub explain` counts less work on the busiest SM.
 B200: # serves the runners B200 and NVIDIA
-  defaults: {kernel: tcgen05, swap: true, cta_group: 2, block_n: 256, block_k: 256, max_groups: 8}
+  defaults: {kernel: tcgen05, swap: true, cta_group: 2, block_n: 256, block_k: 256}
   shapes: # first match wins
     - when: {g: {max: 2}}
-      note: derived; few strips, so tiles of 128 tokens spread them over the SMs
+      note: the record's
       block_m: 128
       stages: 8
       max_groups: 2
     - when: {g: {max: 8}}
       note: derived; one tile holds all of a group's tokens, so each weight is read once
-      block_m: 256
-      stages: 5
-    - note: derived
-      block_m: 256
-      stages: 5
+      <<: &wide {block_m: 256, step_m: 128, stages: 5}
+      max_groups: 8
+    - note: derived; as many groups as one launch's arguments hold
+      <<: *wide
       max_groups: 52
 
 H100:

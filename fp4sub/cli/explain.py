@@ -1,6 +1,7 @@
 """`fp4sub explain`."""
 
 from collections.abc import Iterator
+from textwrap import TextWrapper
 from typing import TYPE_CHECKING
 
 from fp4sub.boards import Gpu
@@ -33,17 +34,13 @@ def explain(
         output.print_json({"board": board.name, "gpu": target.runner, "shapes": explanations})
         return
 
-    from rich.table import Table
-
     console = output.console()
     for shape, explanation in zip(chosen, explanations, strict=True):
         console.print(board.label(shape), style="bold")
-        grid = Table.grid(padding=(0, 2), collapse_padding=True)
-        grid.add_column(style="dim")
-        grid.add_column(overflow="fold")
         for label, text in _lines(explanation, target.gpu):
-            grid.add_row(f"  {label}", output.printable(text))
-        console.print(grid, "")
+            wrapper = TextWrapper(console.width, f"  {label:<8}", " " * 10)
+            console.print(wrapper.fill(output.printable(text)))
+        console.print()
     console.print(
         f"Counted for the {target.gpu.name}'s {target.gpu.multiprocessors} SMs; nothing was run."
     )
