@@ -35,10 +35,12 @@ def mxfp4(config: HipGemm | TritonGemm | HopperMxfp4, target: Target, shape: Sha
     height = config.block_m
     if not isinstance(config, HopperMxfp4):
         height = round_up(height, _MFMA_ROWS)
-    separate = isinstance(config, TritonGemm) and config.quantise == "separate"
+    separate = not isinstance(config, HipGemm) and config.quantise == "separate"
+    # Triton's first launch packs A, and the CUDA kernel's leaves it in bf16.
+    a_bytes = board.b_bytes if separate and isinstance(config, TritonGemm) else board.a_bytes
 
     def tile(token: int, weight: int, start: int, end: int) -> Work:
-        row = in_range(token, config.block_m, m) * (board.b_bytes if separate else board.a_bytes)
+        row = in_range(token, config.block_m, m) * a_bytes
         row += in_range(weight, config.block_n, n) * board.b_bytes
         flops = 2 * height * config.block_n * (end - start)
         return Work(round(row * in_range(start, end - start, k)), flops, tiles=1)
@@ -49,13 +51,13 @@ def mxfp4(config: HipGemm | TritonGemm | HopperMxfp4, target: Target, shape: Sha
         for token in range(0, m, config.block_m)
         for part in range(slices)
     ]
+    before = [_even_pass(m * k * 2, target)] * separate
     if isinstance(config, TritonGemm):
-        before = [_even_pass(m * k * 2, target)] * separate
         after = [_even_pass(m * n * 4 * slices, target)] * (slices > 1)
         return Footprint([*before, gemm, *after])
     if isinstance(config, HipGemm):
         return Footprint([gemm], shared_bytes=config.lds_bytes)
-    return Footprint([gemm], cluster_size=slices, shared_bytes=config.shared_bytes)
+    return Footprint([*before, gemm], cluster_size=slices, shared_bytes=config.shared_bytes)
 
 
 def _even_pass(size: int, target: Target) -> list[Work]:

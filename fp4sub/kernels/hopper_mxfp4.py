@@ -22,6 +22,7 @@ _BY_WARPGROUP = (
     *(f"cuda/sm90/{name}" for name in ("wgmma.cuh", "wgmma_sizes.cuh.j2", "panels.cuh")),
     "cuda/mxfp4/by_warpgroup.cuh",
 )
+_SEPARATE = "cuda/common/scratch.cuh", "cuda/mxfp4/prepare.cuh"
 
 
 class HopperMxfp4(Kernel, frozen=True, kw_only=True):
@@ -31,6 +32,7 @@ class HopperMxfp4(Kernel, frozen=True, kw_only=True):
     warps_n: int = 1
     warps_k: int = 8
     split_k: int = 1
+    quantise: str = "fused"
 
     name: ClassVar[str] = "cuda"
     launcher: ClassVar[str] = "cuda/mxfp4/launcher.py.j2"
@@ -41,6 +43,7 @@ class HopperMxfp4(Kernel, frozen=True, kw_only=True):
         *(f"cuda/mxfp4/{name}.cuh" for name in ("bf16", "layout", "tokens", "weights")),
         _BY_WARP,
         *_BY_WARPGROUP,
+        *_SEPARATE,
         *(f"cuda/mxfp4/{name}.cuh" for name in ("output", "gemm")),
     )
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
@@ -50,6 +53,7 @@ class HopperMxfp4(Kernel, frozen=True, kw_only=True):
         "warps_n": (1, 4, 8, 12, 16),
         "warps_k": range(1, MAX_WARPS + 1),
         "split_k": range(1, MAX_CLUSTER_SIZE + 1),
+        "quantise": ("fused", "separate"),
     }
 
     @property
@@ -83,9 +87,13 @@ class HopperMxfp4(Kernel, frozen=True, kw_only=True):
         return slabs * self.block_m // 2 + weights + tokens + _WORKING_REGISTERS
 
     def needs(self, source: str, target: Target) -> bool:
+        if source in _SEPARATE:
+            return self.quantise == "separate"
         return source not in (_BY_WARPGROUP if self.by_warp else (_BY_WARP,))
 
     def broken_limits(self, target: Target) -> Iterator[Limit]:
+        if self.by_warp and self.quantise == "separate":
+            yield Limit("quantise", "with warps_n of 1, each warp quantises its own tokens")
         if self.warps > MAX_WARPS:
             yield Limit("warps_k", f"that makes {self.warps} warps, and a CTA may have {MAX_WARPS}")
         if self.block_n % (16 * self.warps_n):
@@ -109,7 +117,10 @@ class HopperMxfp4(Kernel, frozen=True, kw_only=True):
                 "warps_k": (1, 2, 4, 8, 16),
                 "split_k": (1, 2, 3, 4),
             },
-            details={"block_k": [STEP_K * self.warps_k * steps for steps in (2, 1, 4, 3)]},
+            details={
+                "block_k": [STEP_K * self.warps_k * steps for steps in (2, 1, 4, 3)],
+                "quantise": ("fused", "separate"),
+            },
         )
 
     def estimate(self, target: Target, shape: Shape) -> float:

@@ -12,7 +12,10 @@ from fp4sub.kernels.nvidia import CACHE_HINTS, registers_per_thread, round_up, u
 ROWS_OF_B = (128, 192, 256)  # that a CTA can multiply, over all the products
 _QUEUE_BYTES = 160
 _LOADER_REGISTERS, _WIDENING_REGISTERS = 32, 48
-_FOR_SHARING = tuple(f"cuda/sm90/{name}.cuh" for name in ("cut_k", "crews", "exchange"))
+_FOR_SHARING = (
+    "cuda/common/scratch.cuh",
+    *(f"cuda/sm90/{name}.cuh" for name in ("cut_k", "crews", "exchange")),
+)
 
 
 class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
@@ -95,15 +98,13 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
             yield Limit(
                 "block_m", f"ptxas wants one wgmma to fit the {at_launch} registers at launch"
             )
-        # A math thread gets what the other warps give up. It holds its sums, two batches of
-        # widened weights, and packed weights and addresses.
+        # A math thread gets what the other warps give up. The rest of the sum is what ptxas needs
+        # for widened weights, packed ones and addresses.
         left = warps * at_launch - 4 * _LOADER_REGISTERS - self.widening_warps * _WIDENING_REGISTERS
         available = left // math_warps // 8 * 8
-        needed = self.block_m * products * self.block_n // (32 * math_warps) + 8 * self.batch + 40
-        if needed > available - 8 * (self.batch == 4 and self.share_k > 1):
-            yield Limit(
-                "block_m", f"a math thread would need about {needed} of {available} registers"
-            )
+        slabs = products * self.block_n // (16 * math_warps)
+        if (needed := slabs * self.block_m // 2 + 12 * self.batch + 16 * slabs) > available:
+            yield Limit("block_m", f"a math thread needs {needed} registers, and has {available}")
 
     def space(self, target: Target, shape: Shape) -> Space:
         m = shape.extents["m"]

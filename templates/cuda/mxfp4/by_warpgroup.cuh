@@ -2,9 +2,21 @@
 // as wgmma's shared operand. While they multiply that chunk, the next is on its way.
 
 template <class K>
+DEVICE void quantise_in_place(uint32_t place) {
+  const TokenBlock own = Tokens<K>::quantised(place);
+#pragma unroll
+  for (int word = 0; word < WeightBlock::kWords; ++word) {
+    uint32_t pairs[4];
+    own.shuffled(word, pairs);
+    store_word(place, K::kPanelBytes, word, pairs);
+  }
+}
+
+template <class K>
 struct Loop<K, false> {
   static constexpr int kItems = K::kSteps * K::kOctets;
-  static constexpr int kPanelBytes = Shared<K>::kPanelBytes;
+  static constexpr int kPanelBytes = K::kPanelBytes;
+  static constexpr bool kQuantised = K::quantise == separate;
 
   struct Chunk {
     WeightStep<K> steps[K::kOwnSteps];
@@ -18,7 +30,7 @@ struct Loop<K, false> {
     Chunk next = {};
     const auto load = [&](uint32_t block, uint32_t chunk) {
       for_each_item(warp, [&](uint32_t step, uint32_t octet) {
-        tokens.start_copy(chunk, block, step, octet);
+        tokens.template start_copy<kQuantised>(chunk, block, step, octet);
       });
       cp_async_commit_group();
 #pragma unroll
@@ -31,9 +43,11 @@ struct Loop<K, false> {
     for (uint32_t block = tile.first_block, buffer = 0; block < tile.end_block; buffer ^= 1) {
       const uint32_t chunk = shared_address(shared.chunks[buffer]);
       cp_async_wait_group<0>();
-      for_each_item(warp, [&](uint32_t step, uint32_t octet) {
-        quantise_in_place(tokens.place(chunk, step, octet));
-      });
+      if constexpr (!kQuantised) {
+        for_each_item(warp, [&](uint32_t step, uint32_t octet) {
+          quantise_in_place<K>(tokens.place(chunk, step, octet));
+        });
+      }
       fence_proxy_async();
 
       const Chunk own = next;
@@ -43,13 +57,15 @@ struct Loop<K, false> {
       // The vote tells the compiler that the branch is uniform.
       large_scales = __any_sync(kWholeWarp, __syncthreads_or(large_scales));
       block += K::kBlocks;
-      if (block < tile.end_block) load(block, shared_address(shared.chunks[buffer ^ 1]));
+      const auto load_next = [&] {
+        if (block < tile.end_block) load(block, shared_address(shared.chunks[buffer ^ 1]));
+      };
 
       const uint32_t panels = descriptor_start(tokens.place(chunk, first_step, 0));
       if (large_scales) {
-        multiply<true>(sums, own, panels);
+        multiply<true>(sums, own, panels, load_next);
       } else {
-        multiply<false>(sums, own, panels);
+        multiply<false>(sums, own, panels, load_next);
       }
     }
   }
@@ -63,19 +79,9 @@ struct Loop<K, false> {
     }
   }
 
-  DEVICE static void quantise_in_place(uint32_t place) {
-    const TokenBlock own = Tokens<K>::quantised(place);
-#pragma unroll
-    for (int word = 0; word < WeightBlock::kWords; ++word) {
-      uint32_t pairs[4];
-      own.shuffled(word, pairs);
-      store_word(place, kPanelBytes, word, pairs);
-    }
-  }
-
   // Each word of weights is widened while the tensor cores work on the one before it.
-  template <bool LargeScales>
-  DEVICE static void multiply(Sums<K>& sums, const Chunk& chunk, uint32_t panels) {
+  template <bool LargeScales, class Load>
+  DEVICE static void multiply(Sums<K>& sums, const Chunk& chunk, uint32_t panels, Load load_next) {
     uint32_t widened[2][2][4];
 #pragma unroll
     for (int i = 0; i < K::kOwnSteps * K::kSlabs * WeightBlock::kWords; ++i) {
@@ -89,6 +95,7 @@ struct Loop<K, false> {
                                 panels + step * K::warps_k * 2 * kPanelBytes / 16, kPanelBytes,
                                 word);
       wgmma_commit_group();
+      if (i == 1) load_next();  // once they have something to do
     }
     wgmma_wait_group<0>();
     pin(sums);

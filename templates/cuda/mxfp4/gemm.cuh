@@ -31,13 +31,15 @@ static const char* launch(const void* addresses, const Extent* extent, int, int 
     const uint32_t m = extent->m, n = extent->n, blocks = extent->k / kBlockK;
     if (uint64_t{larger(m, n + 32)} * (blocks + 8) > UINT32_MAX)
       throw "A and B must have fewer than 2^37 elements";
-    const Problem problem{static_cast<const uint4(*)[4]>(at.a),
-                          static_cast<const uint4*>(at.b[0]),
-                          static_cast<const uint8_t*>(at.sfb[0]),
-                          reinterpret_cast<uint32_t*>(at.c),
-                          m,
-                          n,
-                          blocks};
+    Problem problem{static_cast<const uint4(*)[4]>(at.a),
+                    static_cast<const uint4*>(at.b[0]),
+                    static_cast<const uint8_t*>(at.sfb[0]),
+                    reinterpret_cast<uint32_t*>(at.c),
+                    m,
+                    n,
+                    blocks,
+                    blocks};
+    quantise_ahead<K::quantise>(problem, device);
     const dim3 grid(ceil_div(m, K::block_m) * K::split_k, ceil_div(n, K::block_n));
     ClusterLaunch<K::split_k>(grid, K::kThreads, sizeof(Shared<K>)).start(gemm<K>, problem);
   });

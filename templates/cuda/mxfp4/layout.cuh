@@ -8,6 +8,8 @@
 // thread. A chunk is the block_k elements that are loaded at a time. The warps divide the tile's
 // weights among warps_n and a chunk's steps among warps_k, and a cluster's CTAs divide k again.
 
+enum Quantise { fused, separate };
+
 template <class Row>
 struct Kernel : Row {
   static constexpr int kWarps = Row::warps_n * Row::warps_k;
@@ -16,6 +18,7 @@ struct Kernel : Row {
   static constexpr int kBlocks = Row::block_k / kBlockK;
   static constexpr int kSteps = kBlocks / 4;
   static constexpr int kOwnSteps = kSteps / Row::warps_k;
+  static constexpr int kPanelBytes = Row::block_m * 128;  // 64 elements of k
   static constexpr int kOctets = Row::block_m / 8;
   static constexpr int kSlabs = Row::block_n / 16 / Row::warps_n;  // of 16 weights, for each warp
 
@@ -29,9 +32,7 @@ using Sums = float[K::kSlabs][K::block_m / 2];
 
 template <class K>
 struct Shared {
-  static constexpr int kPanelBytes = K::block_m * 128;  // 64 elements of k
-
-  uint8_t chunks[K::warps_n == 1 ? 1 : 2][K::kSteps][2][kPanelBytes];
+  uint8_t chunks[K::warps_n == 1 ? 1 : 2][K::kSteps][2][K::kPanelBytes];
   float4 partials[K::kShares > 1 ? ceil_div(K::kQuads, K::split_k) : 1][K::kShares][kWarpSize];
 };
 
@@ -42,6 +43,7 @@ struct Problem {
   const uint8_t* scales;
   uint32_t* c;            // in pairs
   uint32_t m, n, blocks;  // of a row
+  uint32_t a_blocks;      // once A is quantised, its rows are whole steps
 };
 
 // The part of the product that a CTA computes.
@@ -49,6 +51,10 @@ struct Tile {
   uint32_t token, weight;
   uint32_t first_block, end_block;
 };
+
+// Points `problem` at quantised tokens, unless the GEMM is to quantise them itself.
+template <Quantise>
+void quantise_ahead(Problem& problem, int device) {}
 
 // Adds up a tile. A warp by itself uses mma, and groups of four use wgmma.
 template <class K, bool ByWarp = K::warps_n == 1>
