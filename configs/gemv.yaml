@@ -20,7 +20,15 @@ B200: # serves the runner NVIDIA
       warps: 4
       split_k: 1
 
+# Rows for one shape come from `fp4sub tune`. Those for ranges were chosen among a few, on an H100.
 H100:
-  defaults: {kernel: gemv, block_m: 8, warps: 4, split_k: 2, stages: 1}
+  defaults: {kernel: gemv, warps: 4, stages: 2, cache_a: evict_normal}
   shapes:
-    - {}
+    - when: {k: {max: 1024}}
+      block_m: 16
+      split_k: 1
+      stages: 1
+    - when: {k: {max: 4096}}
+      block_m: 8
+      split_k: 2
+    - {block_m: 4, split_k: 4}

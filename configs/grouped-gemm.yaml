@@ -18,8 +18,12 @@ B200: # serves the runners B200 and NVIDIA
       <<: *wide
       max_groups: 52
 
+# Rows for one shape come from `fp4sub tune`. Those for ranges were chosen among a few, on an H100.
 H100:
-  defaults: {kernel: wgmma, block_m: 128, block_n: 256, stages: 5, max_groups: 8}
+  defaults: {kernel: wgmma, share_k: 4, batch: 4, cache_b: evict_normal, max_groups: 52}
   shapes:
-    - when: {g: {max: 8}}
-    - max_groups: 52
+    - when: {m: {max: 64}}
+      block_m: 64
+      block_n: 128
+      stages: 6
+    - {block_m: 128, block_n: 256, stages: 5}

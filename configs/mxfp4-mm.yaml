@@ -52,14 +52,21 @@ MI355X:
         cache_c: default
       hip: {block_m: 64, block_n: 256, waves_n: 8, split_k: 1, stages: 2, cache_c: default}
 
+# Rows for one shape come from `fp4sub tune`. Those for ranges were chosen among a few, on an H100.
 H100:
-  defaults: {kernel: triton, convert: software, block_k: 256, stages: 2}
+  defaults:
+    kernel: cuda
+    triton: {convert: software, block_m: 16, block_n: 64, block_k: 256, stages: 2}
   shapes:
-    - when: {m: {max: 32}, k: {max: 1024}}
-      block_m: 16
-      block_n: 32
+    - when: {m: {max: 8}}
+      cuda: {block_m: 8, block_n: 32, block_k: 2048, warps_n: 1, warps_k: 8}
     - when: {m: {max: 32}}
-      block_m: 16
-      block_n: 64
-      split_k: 7
-    - {quantise: separate, block_m: 64, block_n: 64, group_m: 8}
+      cuda: {block_m: 32, block_n: 64, block_k: 512, warps_n: 4, warps_k: 2, split_k: 2}
+      triton: {split_k: 7}
+    - when: {m: {max: 128}}
+      cuda: {block_m: 64, block_n: 128, block_k: 512, warps_n: 8, warps_k: 1, split_k: 2}
+    - when: {m: {max: 1024}}
+      cuda: {block_m: 128, block_n: 128, block_k: 128, warps_n: 4, warps_k: 1, quantise: separate}
+      triton: &many {quantise: separate, block_m: 64, group_m: 8}
+    - cuda: {block_m: 128, block_n: 192, block_k: 256, warps_n: 12, warps_k: 1, quantise: separate}
+      triton: *many
