@@ -5,9 +5,9 @@ work to refill its shared memory.
 """
 
 import json
-import math
 import os
 import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,9 +19,10 @@ from fp4sub.emulator import proof_input
 from fp4sub.emulator.device import Launch, demangle
 from fp4sub.emulator.reports import Outcome, Proof
 
-SECONDS_PER_PROOF = 120
+SECONDS_PER_KERNEL = 240
 MEBIBYTES_PER_PROOF = 3000
 MAX_AT_ONCE = 4
+MAX_OF_EACH = 3  # launches that refill their buffers, and launches that do not
 MAX_BLOCK_BYTES = 400_000  # loaded by one block; the time grows with the square of it
 K_STEP = 256
 
@@ -46,9 +47,11 @@ class _Candidate:
     def shared_bytes(self) -> int:
         return int(self.launch.record.dynamic_shared_bytes)
 
-    def cut(self) -> "_Candidate":
-        steps = math.ceil(self.k / K_STEP * self.shared_bytes / self.bytes)
-        return replace(self, cut_k=min(self.k, K_STEP * (steps + 1)))
+    def reduced(self) -> "_Candidate":
+        if self.bytes <= MAX_BLOCK_BYTES or not proof_input.holds(self.launch, self.k):
+            return self
+        steps_that_fit = self.k // K_STEP * self.shared_bytes // self.bytes
+        return replace(self, cut_k=K_STEP * (steps_that_fit + 1))
 
     def __str__(self) -> str:
         cut = f", with k cut to {self.cut_k} in its arguments" if self.cut_k else ""
@@ -70,26 +73,24 @@ class Prover:
 
 
 def _prove(seen: Iterable[_Candidate]) -> Proof:
+    """Whether sentryward takes a launch can depend on its sizes, so it may be offered several."""
     by_size = sorted(seen, key=lambda candidate: candidate.bytes)
-    kernel = demangle(by_size[0].launch.program.name)
-    choices = [c for c in by_size if c.bytes <= c.shared_bytes][-1:]
-    if refilling := next((c for c in by_size if c.bytes > c.shared_bytes), None):
-        if refilling.bytes > MAX_BLOCK_BYTES and proof_input.holds(refilling.launch, refilling.k):
-            refilling = refilling.cut()
-        choices.insert(0, refilling)
+    refilling = [c.reduced() for c in by_size if c.bytes > c.shared_bytes]
+    others = [c for c in reversed(by_size) if c.bytes <= c.shared_bytes]
 
-    results = []
-    for candidate in choices:
-        outcome, detail = _attempt(candidate)
+    deadline, details = time.monotonic() + SECONDS_PER_KERNEL, []
+    for candidate in refilling[:MAX_OF_EACH] + others[:MAX_OF_EACH]:
+        outcome, detail = _attempt(candidate, seconds=max(1, deadline - time.monotonic()) / 2)
         if outcome == "refuted" and candidate.cut_k:  # its host code might never launch it so
             outcome, detail = "undecided", f"{detail} To be sure, test that k with --shape."
-        results.append((outcome, f"On {candidate}, {detail}"))
+        details.append(f"On {candidate}, {detail}")
         if outcome in ("proved", "refuted"):
             break
-    return Proof(kernel, results[-1][0], " ".join(detail for _, detail in results))
+    first_and_last = dict.fromkeys((details[0], details[-1]))
+    return Proof(demangle(by_size[0].launch.program.name), outcome, " ".join(first_and_last))
 
 
-def _attempt(candidate: _Candidate) -> tuple[Outcome, str]:
+def _attempt(candidate: _Candidate, seconds: float) -> tuple[Outcome, str]:
     import sentryward  # only --stress needs it installed
 
     if candidate.bytes > MAX_BLOCK_BYTES:
@@ -106,13 +107,15 @@ def _attempt(candidate: _Candidate) -> tuple[Outcome, str]:
         report = sentryward.verify(
             ptx,
             input=description,
-            timeout_seconds=SECONDS_PER_PROOF,
+            timeout_seconds=seconds,
             memory_limit_mib=MEBIBYTES_PER_PROOF,
         )
     outcome = _OUTCOMES.get(report["result"], "undecided")
     if outcome == "proved":
         reuse = "" if candidate.bytes > candidate.shared_bytes else ", but no buffer is reused"
         return outcome, f"no schedule has a race or a deadlock{reuse}."
+    if report["result"] == "timeout":
+        return outcome, f"it has no answer after {seconds:.0f} s."
     verb = "it finds" if outcome == "refuted" else "it cannot take the kernel:"
     return outcome, f"{verb} {_finding(report, launch)}."
 

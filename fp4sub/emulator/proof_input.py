@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from fp4sub.emulator import abi
 from fp4sub.emulator.device import Launch
 from fp4sub.emulator.ptx import closing_brace
@@ -31,6 +33,9 @@ def ptx(launch: Launch) -> str:
             scope = re.sub(rf"(?<![\w%$.:])({pattern})(?![\w$.])", r"%bare_\1", text[start:end])
             text = text[:start] + scope + text[end:]
 
+    # The collector only spares reading A again, and it takes no MMA that has one.
+    text = re.sub(r"\.collector::a::\w+", "", text)
+
     # It follows an address of tensor memory through add, but not through mad.
     return _MULTIPLY_ADD.sub(
         r"{ .reg .b32 %product; mul.lo.\1 %product,\3; add.\1 \2, %product,\4; }", text
@@ -38,17 +43,15 @@ def ptx(launch: Launch) -> str:
 
 
 def holds(launch: Launch, value: int) -> bool:
-    """Whether `value` is among the launch's 32-bit arguments."""
-    return any(
-        (scalar["type"], scalar["value"]) == ("u32", value)
-        for scalar in description(launch, {})["arguments"]
-    )
+    """Whether `value` is among the launch's arguments."""
+    return any(scalar["value"] == value for scalar in description(launch, {})["arguments"])
 
 
 def description(launch: Launch, changes: Mapping[int, int]) -> dict[str, Any]:
-    """`changes` replaces values of 32-bit arguments. Memory is named for its address."""
+    """`changes` replaces values among the arguments. Memory is named for its address."""
     declarations, scalars, maps = [], [], []
-    for parameter, data in enumerate(launch.arguments):
+    parameters = launch.module.function(launch.program.name).parameters
+    for parameter, (declared, data) in enumerate(zip(parameters, launch.arguments, strict=True)):
         offset = 0
         while offset < len(data):
             place = {"parameter": parameter, "offset": offset}
@@ -62,10 +65,12 @@ def description(launch: Launch, changes: Mapping[int, int]) -> dict[str, Any]:
                 declarations.append({**place, **pointer})
                 size = 8
             else:
-                size = 4 if offset + 4 <= len(data) else 1
-                value = word % 256**size
-                value = changes.get(value, value)
-                scalars.append({**place, "type": f"u{8 * size}", "value": value})
+                # A scalar has to be given with its own type, and a struct may be cut anyhow.
+                kind = declared.element
+                if int(kind[1:]) != 8 * len(data):
+                    kind = "u32" if offset + 4 <= len(data) else "u8"
+                size, value = int(kind[1:]) // 8, _number(kind, data, offset)
+                scalars.append({**place, "type": kind, "value": changes.get(value, value)})
             offset += size
 
     record = launch.record
@@ -82,6 +87,11 @@ def description(launch: Launch, changes: Mapping[int, int]) -> dict[str, Any]:
         "arguments": scalars,
         "tma_descriptors": maps,
     }
+
+
+def _number(kind: str, data: bytes, offset: int) -> Any:
+    dtype = {"b": "u", "s": "i"}.get(kind[0], kind[0]) + str(int(kind[1:]) // 8)
+    return np.frombuffer(data, dtype, 1, offset).item()
 
 
 def _tensor_map(encoded: abi.TensorMap) -> dict[str, Any]:

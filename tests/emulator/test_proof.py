@@ -34,6 +34,11 @@ def test_a_race_between_lanes_that_no_schedule_shows_is_refuted_with_both_lines(
     assert len(places) == 2 and all(place in verdict.detail for place in places)
 
 
+def test_scalar_arguments_of_every_width_reach_sentryward():
+    verdict = proof_of(launch("scalars")[0].launches)
+    assert verdict.outcome == "proved", verdict.detail
+
+
 def test_a_kernel_that_sentryward_cannot_take_is_said_to_be_so():
     verdict = proof_of(launch("follow data")[0].launches)
     assert verdict.outcome == "undecided" and "cannot take the kernel" in verdict.detail

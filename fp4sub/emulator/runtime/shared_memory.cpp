@@ -85,7 +85,8 @@ Mbarrier& SharedMemory::barrier(u32 offset) {
   require_aligned(offset, 8, "an mbarrier's address");
   const bool was_one = offset < data_.size() && chunks_[offset / kChunk].holds_barrier;
   fail("barrier", "the mbarrier at shared address 0x%x %s", offset,
-       was_one ? "was overwritten or never initialised" : "is not initialised yet");
+       was_one ? "was overwritten or never initialised"
+               : "is not initialised yet: is a block or cluster barrier missing after init?");
 }
 
 }  // namespace emu

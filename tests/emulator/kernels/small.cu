@@ -67,6 +67,10 @@ __global__ void exchange(const u8*, u8* out) {
   out[threadIdx.x] = words[threadIdx.x ^ 1];  // read
 }
 
+__global__ void scalars(u8* out, float scale, int64_t count, short step, bool on, const u8* none) {
+  if (on && count == step && !none) out[threadIdx.x] = scale;
+}
+
 __global__ void follow_data(const u8* in, u8* out) {
   if (in[0] % 2) __syncthreads();
   out[threadIdx.x] = 0;
@@ -93,6 +97,7 @@ void launch(const char* name, const int* settings, u8* in, u8* out) {
   cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
   cluster.val.clusterDim = {u32(settings[2]), 1, 1};
   const cudaLaunchConfig_t config{u32(settings[0]), u32(settings[1]), 0, nullptr, &cluster, 1};
+  if (!strcmp(name, "scalars")) scalars<<<1, 32>>>(out, 2, 3, 3, true, nullptr);
   for (const auto& entry : kernels) {
     if (!strcmp(name, entry.name)) cudaLaunchKernelEx(&config, entry.kernel, in, out);
   }

@@ -119,24 +119,32 @@ void store(Step& step) {
   }
 }
 
-// st.async [address], values, [mbarrier]
+// st.async [address], values, [mbarrier]. A warp's stores land together.
 void store_async(Step& step) {
+  struct Store {
+    Payload payload;
+    SharedPlace to, barrier;
+  };
   const int barrier_input = step.inputs() - 2;
-  const Space space = step.op.space;
+  std::vector<Store> stores;
   for (int lane : each(step.active)) {
-    Payload payload(step, lane, kValues, barrier_input - kValues);
-    const SharedPlace to = locate_shared(step, space, step.address(kAddress, lane));
-    const SharedPlace barrier = locate_shared(step, space, step.address(barrier_input, lane));
+    const Payload payload(step, lane, kValues, barrier_input - kValues);
+    const SharedPlace to = locate_shared(step, step.op.space, step.address(kAddress, lane));
+    const SharedPlace barrier =
+        locate_shared(step, step.op.space, step.address(barrier_input, lane));
     require_aligned(to.offset, payload.size, "the address");
     if (&to.cta != &barrier.cta) fail("illegal", "the mbarrier is not in the CTA that is written");
     to.cta.shared.begin_async_write(to.offset, payload.size, step.op.index);
-    step.defer(step.cluster().loads, 0, [=, &warp = step.warp, &op = step.op]() mutable {
+    stores.push_back({payload, to, barrier});
+  }
+  step.defer(step.cluster().loads, 0, [stores, &warp = step.warp, &op = step.op]() mutable {
+    for (auto& [payload, to, barrier] : stores) {
       to.cta.require_running();
       const Bytes bytes = to.cta.shared.end_async_write(to.offset, payload.size);
       copy_bytes(bytes, payload.bytes(), payload.size, warp, op);
       barrier.barrier().complete_bytes(payload.size);
-    });
-  }
+    }
+  });
 }
 
 // atom, and red, which has no outputs.
