@@ -31,4 +31,30 @@ H100:
       block_n: 64
       widening_warps: 8
       stages: 6
+    - when: {m: 256, n: 4096, k: 7168}
+      note: measured at 45.58 µs on NVIDIA H100 80GB HBM3
+      stages: 3
+      split_k: 2
+      cache_b: evict_first
+      share_k: 1
+    - when: {m: 512, n: 4096, k: 7168}
+      note: measured at 79.70 µs on NVIDIA H100 80GB HBM3
+      stages: 5
+      cache_b: evict_first
+      share_k: 1
+    - when: {m: 256, n: 3072, k: 4096}
+      note: measured at 24.98 µs on NVIDIA H100 80GB HBM3
+      block_n: 96
+      stages: 3
+      split_k: 2
+      step_m: 128
+      wide_stages: 3
+      share_k: 1
+    - when: {m: 512, n: 3072, k: 7168}
+      note: measured at 66.01 µs on NVIDIA H100 80GB HBM3
+      block_n: 96
+      stages: 3
+      step_m: 128
+      wide_stages: 3
+      share_k: 1
     - {block_n: 128, stages: 5}

@@ -33,6 +33,26 @@ H100:
       block_n: 128
       share_k: 8
       stages: 6
+    - when: {m: 128, n: 7168, k: 16384}
+      note: measured at 53.50 µs on NVIDIA H100 80GB HBM3
+      stages: 6
+      cache_b: evict_first
+      step_m: 128
+      widening_warps: 8
+    - when: {m: 128, n: 4096, k: 7168}
+      note: measured at 20.11 µs on NVIDIA H100 80GB HBM3
+      stages: 6
+      cache_b: evict_first
+      step_m: 128
+      widening_warps: 8
+    - when: {m: 128, n: 7168, k: 2048}
+      note: measured at 12.73 µs on NVIDIA H100 80GB HBM3
+      stages: 6
+      split_k: 2
+      cache_b: evict_first
+      step_m: 128
+      widening_warps: 8
+      share_k: 1
     - when: {m: {max: 256}}
       block_n: 128
       widening_warps: 8

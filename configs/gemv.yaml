@@ -28,7 +28,18 @@ H100:
       block_m: 16
       split_k: 1
       stages: 1
+    - when: {m: 7168, k: 2048, l: 4}
+      note: measured at 14.72 µs on NVIDIA H100 80GB HBM3
+      block_m: 4
+      warps: 2
+      split_k: 2
+      cache_a: evict_first
     - when: {k: {max: 4096}}
       block_m: 8
       split_k: 2
+    - when: {m: 7168, k: 16384, l: 1}
+      note: measured at 26.07 µs on NVIDIA H100 80GB HBM3
+      block_m: 3
+      warps: 8
+      split_k: 8
     - {block_m: 4, split_k: 4}

@@ -26,4 +26,32 @@ H100:
       block_m: 64
       block_n: 128
       stages: 6
+    - when: {g: 8, m: 248, n: 4096, k: 7168}
+      note: measured at 101.00 µs on NVIDIA H100 80GB HBM3
+      block_n: 256
+      max_groups: 8
+      wide_stages: 3
+    - when: {g: 8, m: 196, n: 7168, k: 2048}
+      note: measured at 62.39 µs on NVIDIA H100 80GB HBM3
+      block_m: 112
+      block_n: 256
+      max_groups: 8
+      wide_stages: 3
+      share_k: 1
+    - when: {g: 2, m: 320, n: 3072, k: 4096}
+      note: measured at 27.57 µs on NVIDIA H100 80GB HBM3
+      block_m: 112
+      block_n: 256
+      stages: 3
+      split_k: 2
+      max_groups: 8
+      wide_stages: 3
+      share_k: 1
+    - when: {g: 2, m: 384, n: 4096, k: 1536}
+      note: measured at 14.77 µs on NVIDIA H100 80GB HBM3
+      stages: 3
+      max_groups: 2
+      step_m: 64
+      widening_warps: 8
+      share_k: 1
     - {block_m: 128, block_n: 256, stages: 5}
