@@ -60,7 +60,10 @@ def description(launch: Launch, changes: Mapping[int, int]) -> dict[str, Any]:
                 declarations.append({**place, "type": "tensor_map", "object": hex(word)})
                 maps.append({**place, "object": hex(word), **_tensor_map(found)})
                 size = len(bytes(found))
-            elif offset % 8 == 0 and word in launch.addresses:
+            elif declared.is_pointer and not word:
+                scalars.append({**place, "type": "pointer", "value": None})
+                size = 8
+            elif declared.is_pointer or (offset % 8 == 0 and word in launch.addresses):
                 pointer = {"type": "pointer", "space": "global", "object": hex(word)}
                 declarations.append({**place, **pointer})
                 size = 8

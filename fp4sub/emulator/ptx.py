@@ -42,6 +42,7 @@ class Variable:
     element: str  # a type
     size: int  # in bytes; 0 for dynamic shared memory
     initial: str | None
+    is_pointer: bool
 
 
 @dataclass
@@ -129,7 +130,8 @@ def _variables(text: str) -> Iterator[Variable]:
         alignment = int(aligned[1]) if aligned else size
         for length in re.findall(r"\[(\d*)\]", dimensions):
             size *= int(length or 0)
-        yield Variable(name, space, alignment, element, 0 if extern else size, initial or None)
+        size = 0 if extern else size
+        yield Variable(name, space, alignment, element, size, initial or None, ".ptr" in attributes)
 
 
 @dataclass

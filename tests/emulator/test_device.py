@@ -82,6 +82,13 @@ def test_a_block_may_wait_for_a_later_one_that_is_resident(schedule):
     assert not run.fault and output[:2] == b"\1\2"
 
 
+@pytest.mark.parametrize("schedule", SCHEDULES)
+@pytest.mark.parametrize("kernel", ["straggler", "relay"])
+def test_lanes_that_wait_for_others_of_their_warp_are_no_deadlock(kernel, schedule):
+    run, output = launch(kernel, schedule=schedule)
+    assert not run.fault and len(set(output[:32])) == 1 and output[0] != output[32]
+
+
 def test_a_bulk_copy_of_ordinary_writes_needs_a_proxy_fence():
     assert launch("fenced")[1][:32] == bytes(range(32))
     assert launch("unfenced")[0].fault.kind == "missing-fence"

@@ -29,6 +29,7 @@ ARRIVALS = "init_all(shared.drained, K::cta_group * K::kEpilogueWarps"
 COMMIT = "commit(shared_.pipeline.consumed[stage_.codes.slot]);"
 FIRST_BARRIER = "exist.\n  sync_cluster<Place<K>::kClusterSize>();"
 LAST_BARRIER = "sync_cluster<Place<K>::kClusterSize>();\n  if (warp == K::kMmaWarp) {"
+LAUNCH = "ctas, K::kThreads, kSharedBytes"
 STORE = "*reinterpret_cast<uint4*>(destination_"
 
 PLANTS = {
@@ -135,7 +136,7 @@ PLANTS = {
         STORE, f"{STORE} + 4", "misaligned", "not a multiple of 16", "destination_"
     ),
     "too little shared memory": Plant(
-        "kSharedBytes>>>", "16384>>>", "out-of-bounds", "at shared address", "init"
+        LAUNCH, "ctas, K::kThreads, 16384", "out-of-bounds", "at shared address", "init"
     ),
 }
 
@@ -197,7 +198,7 @@ def test_a_swizzle_that_the_mma_does_not_expect_gives_wrong_values_and_a_map():
 
 
 def test_a_launch_past_the_limit_on_shared_memory_is_refused():
-    verdict = planted("kSharedBytes>>>", "kSharedBytes + 16>>>").failure(SHAPE)
+    verdict = planted(LAUNCH, f"{LAUNCH} + 16").failure(SHAPE)
     assert verdict.fault.kind == "launch"
     assert "cudaFuncAttributeMaxDynamicSharedMemorySize" in verdict.failure
 

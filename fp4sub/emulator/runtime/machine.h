@@ -66,14 +66,14 @@ struct Warp {
   Mask may_time_out;               // lanes whose next try_wait may return false
 
   void start(Cta& parent, int warp_index);
-  // Runs until every lane is held, one signals another warp, or the budget of instructions is
-  // spent.
-  int run(int budget);
+  // Runs until every lane is held, one signals another warp, or `budget` instructions are spent.
+  void run(int budget);
   bool is_held() const;
   std::string describe_waits();
   Fault placed(Fault fault, int instruction) const;
 
  private:
+  void run_from(size_t first_strand, int budget);
   void place(Strand strand);
   void execute(Step& step, Mask lanes);
 };

@@ -56,12 +56,17 @@ void Warp::place(Strand strand) {
   }
 }
 
-int Warp::run(int budget) {
-  const Instruction* const code = cta->cluster->launch.kernel.instructions.data();
+void Warp::run(int budget) {
   cta->started = true;
-  for (Strand& strand : strands) strand.held = false;
-  // A strand that spins must not starve the one it waits for.
-  if (may_time_out && strands.size() > 1) strands[0].held = cta->cluster->instructions_run & 1;
+  // A strand that spins must not starve the one it waits for, so when all is quiet each has a turn.
+  for (int first = may_time_out ? strands.size() - 1 : 0; first > 0; --first)
+    run_from(first, budget);
+  run_from(0, budget);
+}
+
+void Warp::run_from(size_t first_strand, int budget) {
+  const Instruction* const code = cta->cluster->launch.kernel.instructions.data();
+  for (size_t i = 0; i < strands.size(); ++i) strands[i].held = i < first_strand;
 
   int executed = 0;
   for (bool signalled = false; executed < budget && !signalled;) {
@@ -94,7 +99,6 @@ int Warp::run(int budget) {
     }
   }
   cta->cluster->instructions_run += executed;
-  return executed;
 }
 
 bool Warp::is_held() const { return std::ranges::all_of(strands, &Strand::held); }

@@ -37,6 +37,22 @@ __global__ void flags(const u8*, u8* out) {
   flag[1] = 2;
 }
 
+// Lane 0 computes for long, while the others wait for it.
+__global__ void straggler(const u8* in, u8* out) {
+  u32 value = 0;
+  for (int i = 0; i < (threadIdx.x ? 0 : 300'000); ++i) value = value * 3 + in[i % 32] + 1;
+  out[threadIdx.x] = __shfl_sync(~0u, value, 0) | 1;
+}
+
+// Each lane but the last waits for the next.
+__global__ void relay(const u8*, u8* out) {
+  volatile u8* const flags = out;
+  if (threadIdx.x < 31) {
+    while (flags[threadIdx.x + 1] != 1) continue;
+  }
+  flags[threadIdx.x] = 1;
+}
+
 __global__ void busy(const u8*, u8* out) {
   while (true) ++*static_cast<volatile u8*>(out);
 }
@@ -85,6 +101,8 @@ void launch(const char* name, const int* settings, u8* in, u8* out) {
       {"narrow", narrow},
       {"uneven", uneven},
       {"flags", flags},
+      {"straggler", straggler},
+      {"relay", relay},
       {"busy", busy},
       {"unknown", unknown},
       {"trap", trap},
