@@ -124,8 +124,8 @@ CASES = (
 )
 
 
-def measure(case: Case, environment: dict[str, str]) -> tuple[float, int]:
-    """Seconds, and the peak memory of the largest process in MB."""
+def measure(case: Case, environment: dict[str, str]) -> tuple[float, float, int]:
+    """Seconds on the clock and on all cores, and the peak memory of the largest process in MB."""
     began = time.perf_counter()
     with Path("output").open("wb") as output:
         command = [sys.executable, "-m", "fp4sub", *case.command.split()]
@@ -134,19 +134,20 @@ def measure(case: Case, environment: dict[str, str]) -> tuple[float, int]:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != case.status:
         sys.exit(f"fp4sub {case.command} failed:\n{Path('output').read_text()}")
-    return time.perf_counter() - began, usage.ru_maxrss // 1024
+    return time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024
 
 
 def main(pattern: str = "") -> None:
     compileall.compile_dir(Path(fp4sub.__file__).parent, quiet=1)
-    print("| Command | Given | Cold, s | Warm, s | Peak, MB |\n|---|---|--:|--:|--:|")
+    print("| Command | Given | Cold, s | Its CPU time, s | Warm, s | Peak, MB |")
+    print("|---|---|--:|--:|--:|--:|")
     for case in CASES:
         if re.search(pattern, f"{case.command} {case.given}"):
             with tempfile.TemporaryDirectory() as folder, chdir(folder):
                 case.prepare()
                 caches = dict.fromkeys(("XDG_CACHE_HOME", "TMPDIR", "TRITON_HOME"), folder)
                 cold, *warm = (measure(case, os.environ | caches) for _ in range(1 + WARM_RUNS))
-            figures = f"{cold[0]:.2f} | {min(warm)[0]:.2f} | {cold[1]}"
+            figures = f"{cold[0]:.2f} | {cold[1]:.2f} | {min(warm)[0]:.2f} | {cold[2]}"
             print(f"| `{case.command}` | {case.given} | {figures} |", flush=True)
 
 

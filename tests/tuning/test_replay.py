@@ -1,0 +1,68 @@
+"""The search, on the times in µs that `fp4sub tune` measured on an H100 80GB HBM3.
+
+Each row of the recording is a configuration, and the first is the one that was in use. The kernel
+is rebuilt from the columns, so the recording stays valid when the real kernel's keys change.
+"""
+
+import csv
+from pathlib import Path
+from statistics import geometric_mean
+
+import pytest
+from msgspec import defstruct
+
+from fp4sub.boards import find_board
+from fp4sub.kernels.kernel import Kernel, Space
+from fp4sub.tuning.log import Log
+from fp4sub.tuning.search import Plan
+from fp4sub.tuning.tuner import Tuner
+from tests.tuning.replay import BUILD_SECONDS, NamedCandidates, ReplayLab
+
+TARGET = find_board("dual-gemm").target("H100")
+RECORDING = Path(__file__).with_name("dual_gemm_on_h100.csv")
+ROWS = list(csv.DictReader(RECORDING.read_text().splitlines()))
+SHAPES = {TARGET.board.shape(column): column for column in ROWS[0] if ":" in column}
+KEYS = [column for column in ROWS[0] if ":" not in column]
+TILING = ("block_m", "block_n", "split_k")
+
+
+class Recorded(defstruct("Keys", KEYS, bases=(Kernel,), frozen=True, kw_only=True), frozen=True):
+    name = "recorded"
+
+    def space(self, target, shape):
+        values = {key: sorted({settings[key] for settings in SETTINGS}) for key in KEYS}
+        return Space({key: values.pop(key) for key in TILING}, values)
+
+    def adjusted(self, changes, target):
+        """The nearest recorded configuration that has the changes."""
+        own = self.settings.items()
+        fitting = [settings for settings in SETTINGS if changes.items() <= settings.items()]
+        return Recorded(**min(fitting, key=lambda s: len(s.items() - own))) if fitting else None
+
+
+SETTINGS = [
+    {key: int(row[key]) if row[key].isdigit() else row[key] for key in KEYS} for row in ROWS
+]
+CONFIGS = [Recorded(**settings) for settings in SETTINGS]
+TIMES = {
+    shape: {config: float(row[column]) * 1e-6 for config, row in zip(CONFIGS, ROWS, strict=True)}
+    for shape, column in SHAPES.items()
+}
+
+
+def gap(configs):
+    """How much slower than the best recorded these are, one for each shape."""
+    pairs = zip(TIMES.values(), configs, strict=True)
+    return geometric_mean(times[config] / min(times.values()) for times, config in pairs) - 1
+
+
+@pytest.mark.parametrize(("share_of_builds", "margin"), [(0.25, 0.02), (1, 0.01)])
+def test_the_search_comes_close_to_the_best_recorded_times(tmp_path, share_of_builds, margin):
+    lab = ReplayLab(lambda config, shape: TIMES[shape][config], noise=0.004)
+    plans = [Plan(TARGET, shape, (CONFIGS[0],)) for shape in SHAPES]
+    budget = share_of_builds * len(CONFIGS) * BUILD_SECONDS / lab.builders
+    finals = Tuner(plans, NamedCandidates(), lab, Log(tmp_path / "log"), lambda _: None).run(budget)
+
+    winners = [Recorded(**{key: final.winner.settings[key] for key in KEYS}) for final in finals]
+    assert gap(winners) < margin < gap([CONFIGS[0]] * len(SHAPES)) / 3
+    assert lab.clock() <= budget
