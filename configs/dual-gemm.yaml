@@ -21,7 +21,14 @@ B200: # serves the runners B200 and NVIDIA
 
 # Rows for one shape come from `fp4sub tune`. Those for ranges were chosen among a few, on an H100.
 H100:
-  defaults: {kernel: wgmma, block_m: 128, step_m: 32, share_k: 4, batch: 4, cache_b: evict_normal}
+  defaults:
+    kernel: wgmma
+    block_m: 128
+    block_n: 128
+    step_m: 32
+    share_k: 4
+    batch: 4
+    cache_b: evict_normal
   shapes:
     - when: {m: {max: 32}}
       block_m: 32

@@ -20,7 +20,15 @@ B200: # serves the runners B200 and NVIDIA
 
 # Rows for one shape come from `fp4sub tune`. Those for ranges were chosen among a few, on an H100.
 H100:
-  defaults: {kernel: wgmma, share_k: 4, batch: 4, cache_b: evict_normal, max_groups: 52}
+  defaults:
+    kernel: wgmma
+    block_m: 128
+    block_n: 128
+    stages: 4
+    share_k: 4
+    batch: 4
+    cache_b: evict_normal
+    max_groups: 52
   shapes:
     - when: {m: {max: 64}}
       block_m: 64

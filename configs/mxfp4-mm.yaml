@@ -56,6 +56,7 @@ MI355X:
 H100:
   defaults:
     kernel: cuda
+    cuda: {block_m: 16, block_n: 32, warps_n: 1, warps_k: 8}
     triton: {convert: software, block_m: 16, block_n: 64, block_k: 256, stages: 2}
   shapes:
     - when: {m: {max: 8}}

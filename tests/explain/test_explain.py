@@ -1,0 +1,99 @@
+import pytest
+
+from fp4sub.boards import find_board
+from fp4sub.errors import InputError
+from fp4sub.explain import explain
+from fp4sub.explain.work import Work, deal_to_sms
+from fp4sub.sources import Sources
+from fp4sub.tables import load_table
+from tests.emulator.emulation import Emulated, shipped
+from tests.kernels.rows import legal_rows, rendered, table_of
+
+# The busiest SM's bytes and MMA FLOPs on each ranked shape, as the emulator counts them for the
+# programs that docs/kernels.md names.
+RECORDS = {
+    "grouped-gemm": [
+        (2_408_448, 704_643_072),
+        (1_089_536, 469_762_048),
+        (458_752, 134_217_728),
+        (172_032, 50_331_648),
+    ],
+    "dual-gemm": [
+        (860_160, 234_881_024),
+        (1_089_536, 469_762_048),
+        (491_520, 134_217_728),
+        (1_089_536, 469_762_048),
+    ],
+    "gemm": [(1_179_648, 268_435_456), (401_408, 58_720_256), (229_376, 33_554_432)],
+    "gemv": [(903_168, 0), (1_342_656, 0), (345_600, 0)],
+}
+RAGGED = {
+    "grouped-gemm": "m: [200, 0, 7, 321]; n: [392, 8, 136, 264]; k: [512, 256, 1280, 256]",
+    "dual-gemm": "m: 321; n: 392; k: 768",
+    "gemm": "m: 321; n: 392; k: 768",
+    "gemv": "m: 321; k: 2368; l: 2",
+}
+
+
+def explained(board, shape, table=None, gpu="B200"):
+    target = find_board(board).target(gpu)
+    shape = target.board.shape(shape) if isinstance(shape, str) else shape
+    return explain(target, table or load_table(target, Sources(), {}), shape, Sources())
+
+
+def assert_agree(explanation, counts):
+    assert {name: getattr(explanation, name) for name in counts.__struct_fields__} == {
+        name: getattr(counts, name) for name in counts.__struct_fields__
+    }
+
+
+@pytest.mark.parametrize("board", RECORDS)
+def test_the_counts_of_the_shipped_rows_are_the_emulators(board):
+    for shape in find_board(board).ranked[-1], RAGGED[board]:
+        assert_agree(explained(board, shape), shipped(board).counts(shape))
+
+
+@pytest.mark.parametrize("board", RECORDS)
+@pytest.mark.parametrize("index", range(3))
+def test_the_counts_of_a_random_row_are_the_emulators(board, index):
+    row = legal_rows(board, "B200", index + 1)[-1]
+    counts = Emulated(board, rendered(board, "B200", row)).counts(RAGGED[board])
+    assert_agree(explained(board, RAGGED[board], table_of(row)), counts)
+
+
+@pytest.mark.parametrize("board", RECORDS)
+def test_no_ranked_shape_gives_its_busiest_sm_more_than_the_record_does(board):
+    for shape, (loaded, flops) in zip(find_board(board).ranked, RECORDS[board], strict=True):
+        ours = explained(board, shape)
+        assert ours.launches == 1
+        assert ours.busiest_sm_bytes_loaded <= loaded
+        assert ours.busiest_sm_mma_flops <= flops
+
+
+def test_a_cta_goes_to_the_sm_that_has_loaded_the_least():
+    sms = deal_to_sms([Work(size) for size in (5, 1, 1, 1, 9)], 2)
+    assert sorted(sm.bytes_loaded for sm in sms) == [5, 12]
+
+
+def test_padding_and_the_catch_all_are_reported():
+    explanation = explained("gemm", "m: 200; n: 256; k: 256")
+    assert explanation.catch_all
+    assert explanation.padding == pytest.approx(1 - 200 / 208)
+    assert not explained("gemm", "m: 8; n: 256; k: 256").catch_all
+
+
+def test_groups_without_tokens_make_no_launch():
+    assert explained("grouped-gemm", "m: [0, 0]; n: 8; k: 256").launches == 0
+
+
+@pytest.mark.parametrize(("gpu", "launches"), [("MI355X", 2), ("H100", 1)])
+def test_an_mxfp4_kernel_loads_all_of_its_inputs(gpu, launches):
+    explanation = explained("mxfp4-mm", "m: 16; n: 2112; k: 7168", gpu=gpu)
+    assert explanation.launches == launches
+    assert explanation.bytes_loaded > explanation.least_bytes
+    assert explanation.mma_flops >= 2 * 16 * 2112 * 7168
+
+
+def test_a_shape_of_too_many_tiles_is_refused():
+    with pytest.raises(InputError, match="counts at most 1,000,000"):
+        explained("gemm", "m: 1000000; n: 1000000; k: 256")

@@ -1,0 +1,86 @@
+"""The Hopper kernels, on the GPU."""
+
+import pytest
+import torch
+
+from fp4sub.boards import BOARDS, find_board
+from fp4sub.harness.backends import backend_for
+from fp4sub.harness.jobs import Job
+from fp4sub.harness.problems import mxfp4_mm, problem_for
+from fp4sub.harness.testing import Tester as ShapeTester
+from fp4sub.kernels.hopper_mxfp4 import HopperMxfp4
+from fp4sub.kernels.wgmma import Wgmma
+from tests.kernels.mxfp4_quantisers import WIDTH, every_value
+from tests.kernels.rows import legal_rows, rendered
+
+pytestmark = pytest.mark.gpu
+
+_GEMM_SHAPES = [
+    "m: 1; n: 8; k: 256",
+    "m: 8; n: 128; k: 2304",
+    "m: 200; n: 2880; k: 2304",
+    "m: 1000; n: 384; k: 256",
+    "m: 333; n: 5000; k: 768",
+]
+AWKWARD_SHAPES = {
+    "grouped-gemm": [
+        "m: [0, 0]; n: 8; k: 256",
+        "m: [1, 0, 300, 77]; n: [8, 16, 2888, 520]; k: [256, 256, 1280, 4096]",
+        f"m: {list(range(0, 180, 3))}; n: 264; k: 512",
+    ],
+    "dual-gemm": _GEMM_SHAPES,
+    "gemm": _GEMM_SHAPES,
+    "gemv": ["m: 1; k: 64", "m: 131; k: 16448; l: 3", "m: 1000; k: 2304; l: 2"],
+    "mxfp4-mm": ["m: 1; n: 16; k: 64", "m: 5; n: 2896; k: 320", "m: 300; n: 208; k: 7232"],
+}
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(board, config):
+        path = tmp_path / "submission.py"
+        path.write_text(rendered(board, "H100", config))
+        job = Job(path=path, target=find_board(board).target("H100"), shapes=())
+        backend = backend_for(job)
+        backend.load(path)
+        return ShapeTester(job, backend)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("board", "index"), [(board.name, index) for board in BOARDS for index in range(6)]
+)
+def test_a_random_row_is_right_on_awkward_shapes(load, board, index):
+    tester = load(board, legal_rows(board, "H100", index + 1)[-1])
+    for spec in AWKWARD_SHAPES[board]:
+        verdicts = tester.verdicts(find_board(board).shape(spec))
+        assert [(v.shape, v.failure) for v in verdicts if v.failure] == []
+
+
+@pytest.mark.parametrize("division", [{"split_k": 3}, {"share_k": 8}], ids=str)
+def test_dividing_k_gives_the_same_bits_every_time(load, division):
+    board, kernel = find_board("gemm"), load("gemm", Wgmma(step_m=64, **division)).backend.kernel
+    shape, rng = board.shape("m: 200; n: 2880; k: 4096"), torch.Generator("cuda").manual_seed(0)
+    inputs = [problem_for(board).generate(shape, "full-range", rng) for _ in range(2)]
+    first = [kernel(data).clone() for data in inputs]
+    assert all(torch.equal(kernel(inputs[i % 2]), first[i % 2]) for i in range(200))
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        HopperMxfp4(),
+        HopperMxfp4(block_n=64, block_k=256, warps_n=4, warps_k=1, quantise="separate"),
+    ],
+    ids=["fused", "separate"],
+)
+def test_every_value_is_quantised_exactly(load, config):
+    """Times the identity, C is A as quantised. A row that rounds up to 2^128 has no bf16."""
+    a = every_value().cuda()
+    wanted = mxfp4_mm.quantise(a).widen(torch.float64).to(torch.bfloat16)
+    a, wanted = (matrix[wanted.isfinite().all(1)] for matrix in (a, wanted))
+    identity = torch.eye(WIDTH, dtype=torch.bfloat16, device="cuda")
+    got = load("mxfp4-mm", config).backend.kernel(mxfp4_mm.arguments(a, identity))
+    assert len(a) > 8000
+    assert int((got != wanted).sum()) == 0

@@ -1,0 +1,107 @@
+"""What every rendered file promises."""
+
+import ast
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from fp4sub.boards import find_board
+from fp4sub.cli.subject import every_target
+from fp4sub.errors import InputError
+from fp4sub.render import docstring, raw_string, render, render_table
+from fp4sub.sources import Sources
+from fp4sub.tables import Table
+
+EVERY_TARGET = pytest.mark.parametrize("target", every_target(), ids=str)
+AWKWARD_TEXT = st.text(st.sampled_from('"""\\\\\'{}\n xé'), max_size=12)
+
+
+@EVERY_TARGET
+def test_a_file_opens_with_its_directives_and_its_table(target):
+    submission = render(target, Sources(), {})
+    first, second, *_ = submission.text.splitlines()
+    assert first == f"#!POPCORN leaderboard {target.leaderboard}"
+    assert second == f"#!POPCORN gpu {target.runner}"
+    summary = ast.get_docstring(ast.parse(submission.text))
+    assert all(
+        row.condition in summary and row.note[:40] in summary for row in submission.table.rows
+    )
+
+
+@EVERY_TARGET
+def test_a_file_imports_only_torch_triton_and_the_standard_library(target):
+    nodes = list(ast.walk(ast.parse(render(target, Sources(), {}).text)))
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    assert {name.split(".")[0] for name in names} - sys.stdlib_module_names <= {"torch", "triton"}
+
+
+@EVERY_TARGET
+def test_a_file_passes_ruff(target):
+    text = render(target, Sources(), {}).text
+    for command in ["check", "--ignore", "E501"], ["format", "--diff"]:
+        ruff = [sys.executable, "-m", "ruff", *command, "--stdin-filename", "submission.py"]
+        done = subprocess.run(ruff, input=text, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout
+
+
+def test_the_same_sources_give_the_same_bytes_in_any_process():
+    command = [sys.executable, "-m", "fp4sub", "render", "gemm", "--gpu", "H100", "--stdout"]
+    texts = {subprocess.check_output(command, env={"PYTHONHASHSEED": seed}) for seed in "12"}
+    assert texts == {render(find_board("gemm").target("H100"), Sources(), {}).text.encode()}
+
+
+@pytest.mark.parametrize(
+    ("board", "gpu", "settings", "absent"),
+    [
+        ("gemm", "B200", {}, ("wgmma", "cut_k.cuh")),
+        ("gemm", "H100", {"share_k": "1"}, ("tcgen05", "exchange.cuh", "cudaMalloc")),
+        ("gemv", "B200", {}, ("mbarrier", "dp4a")),
+        ("gemv", "H100", {}, ("mbarrier", "e2m1x2")),
+        ("mxfp4-mm", "H100", {"quantise": "fused"}, ("triton", "prepare.cuh")),
+    ],
+)
+def test_a_file_holds_only_the_parts_in_use(board, gpu, settings, absent):
+    text = render(find_board(board).target(gpu), Sources(), settings).text
+    assert [word for word in absent if word in text] == []
+
+
+@pytest.mark.parametrize(
+    ("board", "gpu"), [("gemm", "B200"), ("gemm", "H100"), ("gemv", "B200"), ("mxfp4-mm", "H100")]
+)
+def test_the_cuda_source_reads_every_key(board, gpu):
+    submission = render(find_board(board).target(gpu), Sources(), {})
+    code = submission.text.partition("the table's rows")[0]
+    keys = submission.table.configs[0].settings
+    assert [key for key in keys if f"K::{key}" not in code and f"Row::{key}" not in code] == []
+
+
+def test_rows_with_the_same_settings_share_one_kernel():
+    target = find_board("gemv").target("B200")
+    rows = render(target, Sources(), {}).table.rows
+    same = Table(tuple(replace(row, config=rows[0].config) for row in rows))
+    assert render_table(target, same, Sources()).count("struct Row") == 1 < len(rows)
+
+
+@given(AWKWARD_TEXT)
+def test_embedded_source_keeps_every_byte(text):
+    assert ast.literal_eval(f"({raw_string(text)})") == text
+
+
+@given(AWKWARD_TEXT | st.text())
+def test_any_text_stays_inside_the_docstring(text):
+    assert ast.literal_eval(f'"""{docstring(text)}"""') == text
+
+
+def test_a_template_in_the_users_folder_wins_and_its_typo_has_a_line(tmp_path):
+    own = tmp_path / "templates/boards/gemm.py.j2"
+    own.parent.mkdir(parents=True)
+    own.write_text("# mine\n{{ bord.name }}\n")
+    sources = Sources(tmp_path)
+    with pytest.raises(InputError, match=r"gemm\.py\.j2:2: 'bord' is undefined"):
+        render(find_board("gemm").target("B200"), sources, {})
+    assert sources.overrides == {"templates/boards/gemm.py.j2"}
