@@ -78,4 +78,5 @@ class Host(Structure):
         ("seconds_per_launch", c_double),
         ("allocates_garbage", c_bool),
         ("has_faulted", c_bool),
+        ("last_error", c_int),
     )

@@ -99,7 +99,7 @@ class Device:
         host, run = self._host, Run()
         self._run = run
         host.schedule, host.seed, host.seconds_per_launch = SCHEDULES.index(schedule), seed, seconds
-        host.has_faulted, host.allocates_garbage = False, True
+        host.has_faulted, host.last_error, host.allocates_garbage = False, 0, True
         try:
             yield run
         finally:

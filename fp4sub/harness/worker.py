@@ -53,6 +53,7 @@ def run(function: str, job: Job, patience: float = PATIENCE_SECONDS) -> Iterator
 def _serve(function: str, job: Job, sender: Connection) -> None:
     os.setsid()
     _die_with_parent()
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # or torch's idle threads slow a busy CPU
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # stdout is for results
     try:
         for report in pkgutil.resolve_name(function)(job):

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from fp4sub.kernels.tcgen05 import Tcgen05
-from tests.emulator.emulation import Emulated, replaced, with_one_row
+from tests.emulator.emulation import Emulated, replaced, shipped, with_one_row
 
 # One pair of CTAs walks several ragged tiles, each of more steps than there are stages.
 PAIR = Tcgen05(cta_group=2, block_m=128, block_n=256, stages=2, max_groups=2, max_ctas=2)
@@ -201,6 +201,7 @@ def test_a_launch_past_the_limit_on_shared_memory_is_refused():
     verdict = planted(LAUNCH, f"{LAUNCH} + 16").failure(SHAPE)
     assert verdict.fault.kind == "launch"
     assert "cudaFuncAttributeMaxDynamicSharedMemorySize" in verdict.failure
+    shipped("gemv").check("m: 8; k: 64")  # the error does not outlive the call
 
 
 def test_a_refused_tensor_map_comes_with_the_reason_that_the_driver_withholds():

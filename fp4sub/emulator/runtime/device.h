@@ -26,6 +26,7 @@ struct Host {
   double seconds_per_launch;
   bool allocates_garbage;
   bool has_faulted;  // as on a GPU, nothing runs after a fault
+  int last_error;    // a cudaError_t
 };
 
 extern "C" Host emu_host;

@@ -7,9 +7,7 @@
 
 namespace emu {
 
-inline thread_local cudaError_t last_error = cudaSuccess;
-
-inline cudaError_t remember(cudaError_t error) { return last_error = error; }
+inline cudaError_t remember(cudaError_t error) { return emu_host.last_error = error, error; }
 
 // Keeps the reason, which the real API does not give, for the report of whatever fails next.
 inline cudaError_t reject(const std::string& reason) {

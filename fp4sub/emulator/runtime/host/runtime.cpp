@@ -29,8 +29,10 @@ cudaError_t check_device(int device) {
 
 extern "C" {
 
-cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
-cudaError_t cudaPeekAtLastError() { return last_error; }
+cudaError_t cudaGetLastError() {
+  return cudaError_t(std::exchange(emu_host.last_error, cudaSuccess));
+}
+cudaError_t cudaPeekAtLastError() { return cudaError_t(emu_host.last_error); }
 const char* cudaGetErrorName(cudaError_t error) { return cudaGetErrorString(error); }
 
 const char* cudaGetErrorString(cudaError_t error) {
