@@ -28,7 +28,7 @@ H100:
     share_k: 4
     batch: 4
     cache_b: evict_normal
-    max_groups: 52
+    max_groups: 16 # more would add host time to every call
   shapes:
     - when: {m: {max: 64}}
       block_m: 64

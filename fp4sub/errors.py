@@ -33,6 +33,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     choices = {choice.lower(): choice for choice in known}
-    nearest = get_close_matches(name.lower(), choices, n=1)
+    longer = [choice for choice in choices if len(name) > 2 and choice.startswith(name.lower())]
+    nearest = longer or get_close_matches(name.lower(), choices, n=1)
     hint = f"Did you mean {choices[nearest[0]]}? " if nearest else ""
     return f"unknown {kind} {name!r}. {hint}Choose from: {', '.join(choices.values())}."

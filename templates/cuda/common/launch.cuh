@@ -47,9 +47,16 @@ class Launcher {
 
   void encode(int slot, const Addresses<K::products>& group, const Extent& extent) {
     auto& [tokens, weights] = arguments_.inputs[slot];
-    tokens.encode(group.a, group.sfa, extent.m, extent.k, token_box_rows<K>(extent.m));
-    for (int p = 0; p < K::products; ++p)
-      weights[p].encode(group.b[p], group.sfb[p], extent.n, extent.k, Weights<K>::kRows);
+    if (std::memcmp(&encoded_[slot], &extent, sizeof(Extent))) {
+      encoded_[slot] = {};  // in case of an error half way
+      tokens.encode(group.a, group.sfa, extent.m, extent.k, token_box_rows<K>(extent.m));
+      for (int p = 0; p < K::products; ++p)
+        weights[p].encode(group.b[p], group.sfb[p], extent.n, extent.k, Weights<K>::kRows);
+      encoded_[slot] = extent;
+    } else {
+      tokens.move_to(group.a, group.sfa);
+      for (int p = 0; p < K::products; ++p) weights[p].move_to(group.b[p], group.sfb[p]);
+    }
     aligned(group.c);
     arguments_.addresses[slot] = group;
   }
@@ -66,6 +73,7 @@ class Launcher {
   }
 
   Arguments<K> arguments_;
+  Extent encoded_[K::max_groups] = {};  // the sizes in each slot's tensor maps
   int device_ = -1;
   int available_ = 0;
 };

@@ -58,6 +58,10 @@ struct Operand {
         .encode(scales, scales_address);
   }
 
+  void move_to(const void* codes_address, const void* scales_address) {
+    replace_address(codes, codes_address), replace_address(scales, scales_address);
+  }
+
   DEVICE void prefetch() const { prefetch_tensormap(codes), prefetch_tensormap(scales); }
 
   // How many blocks of 128 rows hold the scales that a CTA needs for these rows.

@@ -3,13 +3,20 @@
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
-// Asking the runtime for the driver's function spares linking against the driver.
-inline PFN_cuTensorMapEncodeTiled_v12000 find_encoder() {
+// Asking the runtime for the driver's functions spares linking against the driver.
+template <class Function>
+Function from_driver(const char* name) {
   void* function = nullptr;
-  check(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function, 12000,
-                                         cudaEnableDefault));
-  if (!function) throw "the driver lacks cuTensorMapEncodeTiled";
-  return reinterpret_cast<PFN_cuTensorMapEncodeTiled_v12000>(function);
+  check(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault));
+  if (!function) throw "the driver lacks tensor maps";
+  return reinterpret_cast<Function>(function);
+}
+
+// Quicker than encoding the map again.
+inline void replace_address(CUtensorMap& map, const void* address) {
+  static const auto replace =
+      from_driver<PFN_cuTensorMapReplaceAddress_v12000>("cuTensorMapReplaceAddress");
+  if (replace(&map, const_cast<void*>(aligned(address)))) throw "the driver refused an address";
 }
 
 template <int Rank>
@@ -21,7 +28,8 @@ struct TensorView {
   uint32_t box[Rank];
 
   void encode(CUtensorMap& map, const void* address) const {
-    static const auto encoder = find_encoder();
+    static const auto encoder =
+        from_driver<PFN_cuTensorMapEncodeTiled_v12000>("cuTensorMapEncodeTiled");
     constexpr uint32_t kEveryElement[] = {1, 1, 1, 1, 1};
     if (encoder(&map, type, Rank, const_cast<void*>(aligned(address)), sizes, strides, box,
                 kEveryElement, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
