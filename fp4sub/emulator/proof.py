@@ -5,6 +5,7 @@ work to refill its shared memory.
 """
 
 import json
+import math
 import os
 import tempfile
 import time
@@ -24,6 +25,7 @@ MEBIBYTES_PER_PROOF = 3000
 MAX_AT_ONCE = 4
 MAX_OF_EACH = 3  # launches that refill their buffers, and launches that do not
 MAX_BLOCK_BYTES = 400_000  # loaded by one block; the time grows with the square of it
+MAX_CLUSTER_BYTES = 700_000
 K_STEP = 256
 
 _OUTCOMES: dict[str, Outcome] = {
@@ -47,11 +49,20 @@ class _Candidate:
     def shared_bytes(self) -> int:
         return int(self.launch.record.dynamic_shared_bytes)
 
+    @property
+    def max_bytes(self) -> int:
+        return min(MAX_BLOCK_BYTES, MAX_CLUSTER_BYTES // int(math.prod(self.launch.record.cluster)))
+
     def reduced(self) -> "_Candidate":
-        if self.bytes <= MAX_BLOCK_BYTES or not proof_input.holds(self.launch, self.k):
+        """With k cut to what just refills the buffers, or to a third if that is still too much."""
+        if self.bytes <= self.max_bytes or not proof_input.holds(self.launch, self.k):
             return self
         steps_that_fit = self.k // K_STEP * self.shared_bytes // self.bytes
-        return replace(self, cut_k=K_STEP * (steps_that_fit + 1))
+        refilling, short = (
+            replace(self, cut_k=K_STEP * (steps + 1))
+            for steps in (steps_that_fit, steps_that_fit // 3)
+        )
+        return refilling if refilling.bytes <= self.max_bytes else short
 
     def __str__(self) -> str:
         cut = f", with k cut to {self.cut_k} in its arguments" if self.cut_k else ""
@@ -93,10 +104,10 @@ def _prove(seen: Iterable[_Candidate]) -> Proof:
 def _attempt(candidate: _Candidate, seconds: float) -> tuple[Outcome, str]:
     import sentryward  # only --stress needs it installed
 
-    if candidate.bytes > MAX_BLOCK_BYTES:
+    if candidate.bytes > candidate.max_bytes:
         return "not attempted", (
             f"a block loads {candidate.bytes:,} bytes, and sentryward is too slow beyond "
-            f"{MAX_BLOCK_BYTES:,}. Give --shape a shorter k that this kernel serves."
+            f"{candidate.max_bytes:,}. Give --shape a shorter k that this kernel serves."
         )
     launch = candidate.launch
     with tempfile.TemporaryDirectory() as folder:
