@@ -29,7 +29,7 @@ ARRIVALS = "init_all(shared.drained, K::cta_group * K::kEpilogueWarps"
 COMMIT = "commit(shared_.pipeline.consumed[stage_.codes.slot]);"
 FIRST_BARRIER = "exist.\n  sync_cluster<Place<K>::kClusterSize>();"
 LAST_BARRIER = "sync_cluster<Place<K>::kClusterSize>();\n  if (warp == K::kMmaWarp) {"
-LAUNCH = "ctas, K::kThreads, kSharedBytes"
+LAUNCH = "K::kThreads, kSharedBytes"
 STORE = "*reinterpret_cast<uint4*>(destination_"
 
 PLANTS = {
@@ -136,7 +136,7 @@ PLANTS = {
         STORE, f"{STORE} + 4", "misaligned", "not a multiple of 16", "destination_"
     ),
     "too little shared memory": Plant(
-        LAUNCH, "ctas, K::kThreads, 16384", "out-of-bounds", "at shared address", "init"
+        LAUNCH, "K::kThreads, 16384", "out-of-bounds", "at shared address", "init"
     ),
 }
 
