@@ -78,10 +78,10 @@ H100:
       warps_n: 4
       warps_k: 2
     - when: {m: {max: 32}}
-      cuda: {block_m: 32, block_n: 64, block_k: 512, warps_n: 4, warps_k: 2, split_k: 2}
+      cuda: {block_m: 32, block_n: 128, block_k: 512, warps_n: 8, warps_k: 2, split_k: 8}
       triton: {split_k: 7}
     - when: {m: {max: 128}}
-      cuda: {block_m: 64, block_n: 128, block_k: 512, warps_n: 8, warps_k: 1, split_k: 2}
+      cuda: {block_m: 64, block_n: 192, block_k: 256, warps_n: 12, warps_k: 1, split_k: 8}
     - when: {m: 256, n: 3072, k: 1536}
       note: measured at 12.29 µs on NVIDIA H100 80GB HBM3
       block_m: 64
@@ -90,8 +90,14 @@ H100:
       warps_n: 12
       warps_k: 1
       split_k: 2
-    - when: {m: {max: 1024}}
-      cuda: {block_m: 128, block_n: 128, block_k: 128, warps_n: 4, warps_k: 1, quantise: separate}
+    - when: {m: {max: 512}}
+      cuda:
+        <<: &prepared {quantise: separate, block_m: 128, block_n: 128, warps_n: 8, warps_k: 1}
+        block_k: 128
+        split_k: 4
       triton: &many {quantise: separate, block_m: 64, group_m: 8}
-    - cuda: {block_m: 128, block_n: 192, block_k: 256, warps_n: 12, warps_k: 1, quantise: separate}
+    - when: {m: {max: 1024}}
+      cuda: {<<: *prepared, block_k: 256}
+      triton: *many
+    - cuda: {<<: *prepared, block_m: 256, block_k: 128}
       triton: *many

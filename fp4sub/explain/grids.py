@@ -29,9 +29,13 @@ def mxfp4(config: HipGemm | TritonGemm | HopperMxfp4, target: Target, shape: Sha
     ((m, n, k),) = shape.groups
     board = target.board
     slices = 1 if isinstance(config, HipGemm) else config.split_k  # HIP splits inside a workgroup
+    if isinstance(config, HopperMxfp4):
+        slices = config.slices(target, shape)
     refuse_too_many(ceil(m / config.block_m) * ceil(n / config.block_n) * slices)
     step = config.block_k if isinstance(config, TritonGemm) else _MXFP4_STEP
-    bounds = [ceil(k / step) * part // slices * step for part in range(slices + 1)]
+    bounds = [
+        min(ceil(k / step / slices) * part, ceil(k / step)) * step for part in range(slices + 1)
+    ]
     height = config.block_m
     if not isinstance(config, HopperMxfp4):
         height = round_up(height, _MFMA_ROWS)

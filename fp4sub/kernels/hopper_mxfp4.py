@@ -15,7 +15,7 @@ from fp4sub.kernels.nvidia import (
 
 STEP_K = 128
 MAX_WARPS = 16
-_QUAD_BYTES = 512
+_QUAD_BYTES, _BARRIER_BYTES = 512, 48
 _WORKING_REGISTERS = 32
 _BY_WARP = "cuda/mxfp4/by_warp.cuh"
 _BY_WARPGROUP = (
@@ -39,7 +39,7 @@ class HopperMxfp4(Kernel, frozen=True, kw_only=True):
     operand_type: ClassVar[str] = "bf16"
     sources: ClassVar[tuple[str, ...]] = (
         *(f"cuda/common/{name}.cuh" for name in ("arithmetic", "device", "host", "shared_memory")),
-        "cuda/common/cluster_launch.cuh",
+        *(f"cuda/common/{name}.cuh" for name in ("barrier", "cluster_launch")),
         *(f"cuda/mxfp4/{name}.cuh" for name in ("bf16", "layout", "tokens", "weights")),
         _BY_WARP,
         *_BY_WARPGROUP,
@@ -73,10 +73,10 @@ class HopperMxfp4(Kernel, frozen=True, kw_only=True):
     @property
     def shared_bytes(self) -> int:
         """`sizeof(Shared<K>)`."""
-        shares = self.warps_k * self.split_k
-        quads = ceil(self.block_m * self.block_n / 128 / self.split_k) if shares > 1 else 1
-        chunks = 1 if self.by_warp else 2
-        return chunks * self.block_m * self.block_k * 2 + quads * shares * _QUAD_BYTES
+        quads = self.block_m * self.block_n // 128 + self.split_k - 1
+        partials = quads * self.warps_k if self.warps_k * self.split_k > 1 else 1
+        chunks = 1 if self.by_warp else 2 if self.quantise == "fused" else 3
+        return chunks * self.block_m * self.block_k * 2 + partials * _QUAD_BYTES + _BARRIER_BYTES
 
     @property
     def registers(self) -> int:
@@ -85,6 +85,14 @@ class HopperMxfp4(Kernel, frozen=True, kw_only=True):
         weights = slabs * (4 + 10 * steps * (1 if self.by_warp else 2))
         tokens = 2 * self.block_m if self.by_warp else 16
         return slabs * self.block_m // 2 + weights + tokens + _WORKING_REGISTERS
+
+    def slices(self, target: Target, shape: Shape) -> int:
+        """How many of `split_k` the launch uses: no more than fit in one wave."""
+        ((m, n, k),) = shape.groups
+        tiles = ceil(m / self.block_m) * ceil(n / self.block_n)
+        most = min(self.split_k, ceil(k / STEP_K / self.warps_k))
+        fitting = (s for s in range(most, 1, -1) if tiles * s <= usable_sms(target.gpu, s))
+        return next(fitting, 1)
 
     def needs(self, source: str, target: Target) -> bool:
         if source in _SEPARATE:
@@ -126,11 +134,12 @@ class HopperMxfp4(Kernel, frozen=True, kw_only=True):
     def estimate(self, target: Target, shape: Shape) -> float:
         """Cycles, fitted to times on an H100. Instructions to issue are what limits it."""
         ((m, n, k),) = shape.groups
-        ctas = ceil(m / self.block_m) * ceil(n / self.block_n) * self.split_k
-        waves = ceil(ctas / usable_sms(target.gpu, self.split_k))
-        steps = ceil(k / STEP_K / self.split_k / self.warps_k) * self.warps_k
+        slices = self.slices(target, shape)
+        ctas = ceil(m / self.block_m) * ceil(n / self.block_n) * slices
+        waves = ceil(ctas / target.gpu.multiprocessors)
+        steps = ceil(k / STEP_K / slices / self.warps_k) * self.warps_k
         per_mma = 0.08 if self.by_warp else 0.05
         step = 3 * self.block_n + 8 * self.block_m + per_mma * self.block_m * self.block_n
         idle = 4 / min(self.warps, 4) * (1 + 2 / self.warps)
-        reduction = self.block_m * self.block_n * (self.warps_k / 16 + (self.split_k > 1) / 4)
-        return waves * (steps * step * idle + reduction + 1000 * (self.split_k > 1))
+        reduction = self.block_m * self.block_n * (self.warps_k / 16 + (slices > 1) / 4)
+        return waves * (steps * step * idle + reduction + 1000 * (slices > 1))

@@ -1,14 +1,13 @@
-// A launch in clusters of `Size` CTAs. Single CTAs are not launched as clusters, which is slower.
+// A launch in clusters. Single CTAs are not launched as clusters, which is slower.
 
 constexpr int kMaxSharedBytes = 227 * 1024;
 
-template <int Size>
 class ClusterLaunch {
  public:
-  ClusterLaunch(dim3 grid, int threads, size_t shared_bytes)
+  ClusterLaunch(dim3 grid, dim3 cluster, int threads, size_t shared_bytes)
       : config_{grid, dim3(threads), shared_bytes} {
-    cluster_.val.clusterDim = {Size, 1, 1};
-    config_.attrs = &cluster_, config_.numAttrs = Size > 1;
+    cluster_.val.clusterDim = {cluster.x, cluster.y, cluster.z};
+    config_.attrs = &cluster_, config_.numAttrs = cluster.x * cluster.y * cluster.z > 1;
   }
 
   template <class Argument>

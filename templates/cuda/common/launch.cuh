@@ -10,7 +10,6 @@ class Launcher {
   // Asking for more than half of the shared memory leaves each CTA an SM to itself.
   static constexpr int kSharedBytes = larger<int>(sizeof(Shared<K>), 116 * 1024);
   static constexpr int kClusterSize = Place<K>::kClusterSize;
-  using Launch = ClusterLaunch<kClusterSize>;
 
  public:
   // Launches once for every max_groups groups that have tokens.
@@ -27,7 +26,7 @@ class Launcher {
         plan(batch, count);
         arguments_.workspace.prepare_launch(device);
         const int ctas = arguments_.schedule.workers * kClusterSize;
-        Launch(ctas, K::kThreads, kSharedBytes).start(gemm<K>, arguments_);
+        ClusterLaunch(ctas, kClusterSize, K::kThreads, kSharedBytes).start(gemm<K>, arguments_);
         count = 0;
       }
     }
@@ -38,7 +37,8 @@ class Launcher {
     check(cudaFuncSetAttribute(gemm<K>, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes));
     check(cudaDeviceGetAttribute(&available_, cudaDevAttrMultiProcessorCount, device));
     if constexpr (kClusterSize > 1)
-      available_ = Launch(kClusterSize, K::kThreads, kSharedBytes).max_clusters(gemm<K>);
+      available_ = ClusterLaunch(kClusterSize, kClusterSize, K::kThreads, kSharedBytes)
+                       .max_clusters(gemm<K>);
     available_ = smaller(available_, (K::max_ctas ? K::max_ctas : kMaxWorkers) / kClusterSize);
     if (available_ == 0) throw "this GPU has no room for one cluster of the kernel";
     arguments_.schedule.groups = 0;

@@ -10,7 +10,7 @@ DEVICE void mma_m16n8k16(float* sums, uint4 weights, uint2 tokens) {
 }
 
 template <class K>
-struct Loop<K, true> {
+struct Loop<K, true, fused> {
   using Shuffled = uint32_t[K::kOctets][WeightBlock::kWords][4];
 
   DEVICE static void run(Sums<K>& sums, Shared<K>& shared, const Problem& problem, const Tile& tile,

@@ -6,7 +6,7 @@
 //
 // A step is 128 elements of k, and a warp takes one as eight rows by four blocks, a block for each
 // thread. A chunk is the block_k elements that are loaded at a time. The warps divide the tile's
-// weights among warps_n and a chunk's steps among warps_k, and a cluster's CTAs divide k again.
+// weights among warps_n and a chunk's steps among warps_k, and a cluster's CTAs slice k again.
 
 enum Quantise { fused, separate };
 
@@ -32,8 +32,12 @@ using Sums = float[K::kSlabs][K::block_m / 2];
 
 template <class K>
 struct Shared {
-  uint8_t chunks[K::warps_n == 1 ? 1 : 2][K::kSteps][2][K::kPanelBytes];
-  float4 partials[K::kShares > 1 ? ceil_div(K::kQuads, K::split_k) : 1][K::kShares][kWarpSize];
+  static constexpr int kChunks = K::warps_n == 1 ? 1 : K::quantise == fused ? 2 : 3;
+  static constexpr int kPartials = K::kShares > 1 ? (K::kQuads + K::split_k - 1) * K::warps_k : 1;
+
+  uint8_t chunks[kChunks][K::kSteps][2][K::kPanelBytes];
+  float4 partials[kPartials][kWarpSize];
+  Barrier arrived[3], multiplied[3];  // of prepared tokens
 };
 
 // Blocks are counted in 32 bits, so that each address takes one instruction.
@@ -41,9 +45,11 @@ struct Problem {
   const uint4 (*a)[4];
   const uint4* b;
   const uint8_t* scales;
+  uint4* prepared;        // quantised tokens, if they have a launch of their own
   uint32_t* c;            // in pairs
   uint32_t m, n, blocks;  // of a row
-  uint32_t a_blocks;      // once A is quantised, its rows are whole steps
+  uint32_t slice_blocks;
+  uint32_t slices_inverse;  // 2^16 over their number, rounded up
 };
 
 // The part of the product that a CTA computes.
@@ -52,10 +58,22 @@ struct Tile {
   uint32_t first_block, end_block;
 };
 
-// Points `problem` at quantised tokens, unless the GEMM is to quantise them itself.
-template <Quantise>
-void quantise_ahead(Problem& problem, int device) {}
+// What comes before the GEMM's own launch.
+template <class K, Quantise = K::quantise>
+struct Preparation {
+  static void run(Problem&, int) {}
+};
 
 // Adds up a tile. A warp by itself uses mma, and groups of four use wgmma.
-template <class K, bool ByWarp = K::warps_n == 1>
+template <class K, bool ByWarp = K::warps_n == 1, Quantise = K::quantise>
 struct Loop;
+
+template <class K>
+DEVICE uint32_t slices() {
+  return K::split_k > 1 ? gridDim.z : 1;
+}
+
+template <class K>
+DEVICE uint32_t slice() {
+  return K::split_k > 1 ? blockIdx.z : 0;
+}

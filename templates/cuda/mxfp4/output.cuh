@@ -1,5 +1,5 @@
-// From the warps' sums to C. Where k was divided, quad q belongs to CTA q % split_k. Every
-// share goes to that CTA's shared memory, and is added in a fixed order.
+// From the warps' sums to C. Where k was divided, quad q belongs to slice q % slices. Every
+// share goes to that slice's shared memory, and is added in a fixed order.
 
 DEVICE void store_quad(const Problem& problem, const Tile& tile, uint32_t slab, uint32_t octet,
                        float4 sums) {
@@ -23,7 +23,8 @@ DEVICE void st_shared_cluster(uint32_t address, float4 quad) {
 
 template <class K>
 DEVICE void write_output(const Sums<K>& sums, Shared<K>& shared, const Problem& problem,
-                         const Tile& tile, uint32_t slice, uint32_t warp) {
+                         const Tile& tile, uint32_t warp) {
+  const uint32_t shares = slices<K>() * K::warps_k;
   if constexpr (K::split_k > 1) cluster_wait();  // until every CTA has started
 #pragma unroll
   for (int i = 0; i < K::kSlabs * K::kOctets; ++i) {
@@ -34,12 +35,13 @@ DEVICE void write_output(const Sums<K>& sums, Shared<K>& shared, const Problem& 
       store_quad(problem, tile, first_slab + i / K::kOctets, i % K::kOctets, values);
     } else {
       const uint32_t quad = first_slab * K::kOctets + i;
-      const uint32_t share = slice * K::warps_k + warp / K::warps_n;
-      float4& slot = shared.partials[quad / K::split_k][share][lane_index()];
+      const uint32_t share = slice<K>() * K::warps_k + warp / K::warps_n;
+      const uint32_t index = K::split_k > 1 ? quad * problem.slices_inverse >> 16 : quad;
+      float4& slot = shared.partials[index * shares + share][lane_index()];
       if constexpr (K::split_k == 1) {
         slot = values;
       } else {
-        st_shared_cluster(mapa(shared_address(&slot), quad % K::split_k), values);
+        st_shared_cluster(mapa(shared_address(&slot), quad - index * slices<K>()), values);
       }
     }
   }
@@ -50,12 +52,14 @@ DEVICE void write_output(const Sums<K>& sums, Shared<K>& shared, const Problem& 
       cluster_arrive_release(), cluster_wait();
     }
 #pragma unroll
-    for (int turn = 0; turn < ceil_div(K::kQuads, K::split_k * K::kWarps); ++turn) {
-      const uint32_t quad = (turn * K::kWarps + warp) * K::split_k + slice;
+    for (int first = 0; first < K::kQuads; first += K::kWarps) {
+      const uint32_t index = first + warp, quad = index * slices<K>() + slice<K>();
       if (quad >= K::kQuads) break;
       float4 total{};
-      for (const auto& share : shared.partials[quad / K::split_k]) {
-        const float4 part = share[lane_index()];
+#pragma unroll
+      for (int share = 0; share < K::kShares; ++share) {
+        const float4 part =
+            share < shares ? shared.partials[index * shares + share][lane_index()] : float4{};
         total.x += part.x, total.y += part.y, total.z += part.z, total.w += part.w;
       }
       store_quad(problem, tile, quad / K::kOctets, quad % K::kOctets, total);

@@ -20,23 +20,20 @@ class Tokens {
     return chunk + 2 * step * K::kPanelBytes + octet * 8 * 128;
   }
 
-  // Tokens that are already quantised go straight to where wgmma reads them.
-  template <bool Quantised = false>
   DEVICE void start_copy(uint32_t chunk, uint32_t chunk_block, uint32_t step,
                          uint32_t octet) const {
     const uint32_t row = lane_index() / 16, unit = lane_index() % 16;
     const uint32_t token = tile_.token + 8 * octet + row, block = chunk_block + 4 * step + unit / 4;
-    const uint32_t rows = (Quantised ? block & ~3 : block) < tile_.end_block ? problem_.m : 0;
-    const uint4* first = problem_.a[token * problem_.a_blocks + block] + unit % 4;
+    const uint32_t rows = block < tile_.end_block ? problem_.m : 0;
+    const uint4* first = problem_.a[token * problem_.blocks + block] + unit % 4;
 #pragma unroll
     for (int i = 0; i < 8; i += 2) {
       asm volatile(
           "{ .reg .pred outside; setp.ge.u32 outside, %2, %3;\n"
           "cp.async.cg.shared.global [%0], [%1], 16, outside; }"
           :
-          : "r"(place(chunk, step, octet) + (offset<Quantised>(row, unit) ^ Quantised * i * 16) +
-                i * 128),
-            "l"(first + i * 4 * problem_.a_blocks), "r"(token + i), "r"(rows)
+          : "r"(place(chunk, step, octet) + offset(row, unit) + i * 128),
+            "l"(first + i * 4 * problem_.blocks), "r"(token + i), "r"(rows)
           : "memory");
     }
   }
@@ -59,9 +56,8 @@ class Tokens {
 
  private:
   // Of 16 bytes. Neither the copy nor the threads that read a block each meet in a bank.
-  template <bool Quantised = false>
   DEVICE static uint32_t offset(uint32_t row, uint32_t unit) {
-    const uint32_t swizzle = Quantised ? row : unit / 8 * 2 ^ row % 2;
+    const uint32_t swizzle = unit / 8 * 2 ^ row % 2;
     return unit / 8 * K::kPanelBytes + row * 128 + (unit % 8 ^ swizzle) * 16;
   }
 

@@ -33,6 +33,7 @@ class Weights {
       codes_[i] = problem.b + ((slab * problem.blocks + block) * 16 + row);
       scales_[i] = problem.scales +
                    (slab / 2 * ((problem.blocks + 7) / 8) * 256 + block * 64 + row * 4 + slab % 2);
+      asm("" : "+l"(codes_[i]), "+l"(scales_[i]));  // or the loops would work them out again
     }
   }
 
