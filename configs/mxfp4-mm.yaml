@@ -59,6 +59,12 @@ H100:
     cuda: {block_m: 16, block_n: 32, warps_n: 1, warps_k: 8}
     triton: {convert: software, block_m: 16, block_n: 64, block_k: 256, stages: 2}
   shapes:
+    - when: {m: 4, n: 2880, k: 512}
+      note: measured at 3.82 µs on NVIDIA H100 80GB HBM3
+      block_m: 8
+      block_n: 16
+      block_k: 512
+      warps_k: 4
     - when: {m: {max: 8}}
       cuda: {block_m: 8, block_n: 32, block_k: 2048, warps_n: 1, warps_k: 8}
     - when: {m: 16, n: 2112, k: 7168}
@@ -72,14 +78,22 @@ H100:
       warps_n: 4
       warps_k: 4
     - when: {m: 32, n: 2880, k: 512}
-      note: measured at 4.37 µs on NVIDIA H100 80GB HBM3
-      block_n: 64
-      block_k: 512
-      warps_n: 4
-      warps_k: 2
+      note: measured at 4.45 µs on NVIDIA H100 80GB HBM3
+      block_n: 48
+      block_k: 1536
+      warps_n: 1
+      warps_k: 4
     - when: {m: {max: 32}}
       cuda: {block_m: 32, block_n: 128, block_k: 512, warps_n: 8, warps_k: 2, split_k: 8}
       triton: {split_k: 7}
+    - when: {m: 64, n: 7168, k: 2048}
+      note: measured at 13.25 µs on NVIDIA H100 80GB HBM3
+      block_m: 64
+      block_n: 192
+      block_k: 256
+      warps_n: 12
+      warps_k: 1
+      split_k: 3
     - when: {m: {max: 128}}
       cuda: {block_m: 64, block_n: 192, block_k: 256, warps_n: 12, warps_k: 1, split_k: 8}
     - when: {m: 256, n: 3072, k: 1536}
