@@ -177,7 +177,7 @@ def _resources(
         )
         for name, entry in zip(demangle(list(chosen)), chosen.values(), strict=True)
     ]
-    return tuple(sorted(kernels, key=lambda kernel: kernel.name)), tuple(findings)
+    return tuple(sorted(kernels, key=lambda kernel: _by_number(kernel.name))), tuple(findings)
 
 
 def _listings(folder: Path) -> dict[tuple[str, str], str]:
@@ -217,6 +217,11 @@ def _disassembler() -> str | None:
     if triton := _package("triton"):
         folders.append(str(triton / "backends/nvidia/bin"))
     return shutil.which("nvdisasm", path=os.pathsep.join(folders))
+
+
+def _by_number(name: str) -> str:
+    """Sorts Row2 before Row10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(9), name)
 
 
 def _package(name: str) -> Path | None:

@@ -7,7 +7,7 @@ from typing import ClassVar
 from fp4sub.boards import Shape, Target
 from fp4sub.boards.gpus import B200
 from fp4sub.kernels.kernel import Kernel, Limit, Space, Value
-from fp4sub.kernels.nvidia import CACHE_HINTS, WARP_SIZE, registers_per_thread
+from fp4sub.kernels.nvidia import CACHE_HINTS, WARP_SIZE, headers, registers_per_thread
 
 _WORKING_REGISTERS = 24
 
@@ -22,8 +22,8 @@ class Gemv(Kernel, frozen=True, kw_only=True):
 
     name: ClassVar[str] = "gemv"
     sources: ClassVar[tuple[str, ...]] = (
-        *(f"cuda/common/{name}.cuh" for name in ("arithmetic", "device", "host")),
-        *(f"cuda/gemv/{name}.cuh" for name in ("piece", "dot_sm100", "dot_sm90", "gemv")),
+        *headers("common", "arithmetic device host"),
+        *headers("gemv", "piece dot_sm100 dot_sm90 gemv"),
     )
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
         "block_m": range(1, 257),

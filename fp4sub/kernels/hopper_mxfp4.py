@@ -9,20 +9,19 @@ from fp4sub.kernels.kernel import Kernel, Limit, Space, Value
 from fp4sub.kernels.nvidia import (
     MAX_CLUSTER_SIZE,
     MAX_SHARED_BYTES,
+    headers,
     registers_per_thread,
     usable_sms,
 )
+from fp4sub.kernels.wgmma import WGMMA_SOURCES
 
 STEP_K = 128
 MAX_WARPS = 16
 _QUAD_BYTES, _BARRIER_BYTES = 512, 48
 _WORKING_REGISTERS = 32
-_BY_WARP = "cuda/mxfp4/by_warp.cuh"
-_BY_WARPGROUP = (
-    *(f"cuda/sm90/{name}" for name in ("wgmma.cuh", "wgmma_sizes.cuh.j2", "panels.cuh")),
-    "cuda/mxfp4/by_warpgroup.cuh",
-)
-_SEPARATE = "cuda/common/scratch.cuh", "cuda/mxfp4/prepare.cuh"
+_BY_WARP = headers("mxfp4", "by_warp")
+_BY_WARPGROUP = *WGMMA_SOURCES, *headers("mxfp4", "by_warpgroup")
+_SEPARATE = *headers("common", "scratch"), *headers("mxfp4", "prepare")
 
 
 class HopperMxfp4(Kernel, frozen=True, kw_only=True):
@@ -38,13 +37,12 @@ class HopperMxfp4(Kernel, frozen=True, kw_only=True):
     launcher: ClassVar[str] = "cuda/mxfp4/launcher.py.j2"
     operand_type: ClassVar[str] = "bf16"
     sources: ClassVar[tuple[str, ...]] = (
-        *(f"cuda/common/{name}.cuh" for name in ("arithmetic", "device", "host", "shared_memory")),
-        *(f"cuda/common/{name}.cuh" for name in ("barrier", "cluster_launch")),
-        *(f"cuda/mxfp4/{name}.cuh" for name in ("bf16", "layout", "tokens", "weights")),
-        _BY_WARP,
+        *headers("common", "arithmetic device host shared_memory barrier cluster_launch"),
+        *headers("mxfp4", "bf16 layout tokens weights"),
+        *_BY_WARP,
         *_BY_WARPGROUP,
         *_SEPARATE,
-        *(f"cuda/mxfp4/{name}.cuh" for name in ("output", "gemm")),
+        *headers("mxfp4", "output gemm"),
     )
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
         "block_m": range(8, 257, 8),
@@ -97,7 +95,7 @@ class HopperMxfp4(Kernel, frozen=True, kw_only=True):
     def needs(self, source: str, target: Target) -> bool:
         if source in _SEPARATE:
             return self.quantise == "separate"
-        return source not in (_BY_WARPGROUP if self.by_warp else (_BY_WARP,))
+        return source not in (_BY_WARPGROUP if self.by_warp else _BY_WARP)
 
     def broken_limits(self, target: Target) -> Iterator[Limit]:
         if self.by_warp and self.quantise == "separate":

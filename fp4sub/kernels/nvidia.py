@@ -9,6 +9,11 @@ MAX_ARGUMENT_BYTES = 32_764
 MAX_CLUSTER_SIZE = 8
 
 
+def headers(folder: str, names: str) -> tuple[str, ...]:
+    """The parts in `templates/cuda/<folder>` that these words name."""
+    return tuple(f"cuda/{folder}/{name}.cuh" for name in names.split())
+
+
 def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 from fp4sub.boards import Shape, Target
 from fp4sub.kernels import tiled
 from fp4sub.kernels.kernel import Limit, Space, Value
-from fp4sub.kernels.nvidia import CACHE_HINTS, round_up
+from fp4sub.kernels.nvidia import CACHE_HINTS, headers, round_up
 
 LANES = 128
 MAX_SET_COLUMNS = 256
@@ -24,9 +24,7 @@ class Tcgen05(tiled.TiledGemm, frozen=True, kw_only=True):
     name: ClassVar[str] = "tcgen05"
     sources: ClassVar[tuple[str, ...]] = (
         *tiled.FIRST_SOURCES,
-        *tiled.EPILOGUE_SOURCES,
-        *(f"cuda/sm100/{name}.cuh" for name in ("tcgen05", "tiling", "layout")),
-        *(f"cuda/sm100/{name}.cuh" for name in ("mma", "drain", "gemm")),
+        *headers("sm100", "tcgen05 tiling layout mma drain gemm"),
         *tiled.LAST_SOURCES,
     )
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {

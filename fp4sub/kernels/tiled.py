@@ -11,6 +11,7 @@ from fp4sub.kernels.nvidia import (
     MAX_ARGUMENT_BYTES,
     MAX_CLUSTER_SIZE,
     MAX_SHARED_BYTES,
+    headers,
     round_up,
 )
 
@@ -20,22 +21,12 @@ PATCH_BYTES = 1024
 _STAGING_BYTES = 640
 _SCHEDULE_BYTES = 2864  # at most: the cuts and the crews
 
-FIRST_SOURCES = tuple(
-    f"cuda/common/{name}.cuh"
-    for name in (
-        "arithmetic",
-        "device",
-        "host",
-        "shared_memory",
-        "barrier",
-        "tma",
-        "schedule",
-        "cut_tokens",
-        "pipeline",
-    )
+# Each architecture's own parts go between these.
+FIRST_SOURCES = (
+    *headers("common", "arithmetic device host shared_memory barrier tma"),
+    *headers("common", "schedule cut_tokens pipeline epilogue split_k"),
 )
-EPILOGUE_SOURCES = ("cuda/common/epilogue.cuh", "cuda/common/split_k.cuh")
-LAST_SOURCES = ("cuda/common/cluster_launch.cuh", "cuda/common/launch.cuh")
+LAST_SOURCES = headers("common", "cluster_launch launch")
 
 
 class TiledGemm(Kernel, frozen=True, kw_only=True):

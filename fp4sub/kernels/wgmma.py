@@ -7,15 +7,13 @@ from typing import ClassVar
 from fp4sub.boards import Shape, Target
 from fp4sub.kernels import tiled
 from fp4sub.kernels.kernel import Limit, Space, Value
-from fp4sub.kernels.nvidia import CACHE_HINTS, registers_per_thread, round_up, usable_sms
+from fp4sub.kernels.nvidia import CACHE_HINTS, headers, registers_per_thread, round_up, usable_sms
 
 ROWS_OF_B = (128, 192, 256)  # that a CTA can multiply, over all the products
+WGMMA_SOURCES = "cuda/sm90/wgmma.cuh", "cuda/sm90/wgmma_sizes.cuh.j2", "cuda/sm90/panels.cuh"
 _QUEUE_BYTES = 160
 _LOADER_REGISTERS, _WIDENING_REGISTERS = 32, 48
-_FOR_SHARING = (
-    "cuda/common/scratch.cuh",
-    *(f"cuda/sm90/{name}.cuh" for name in ("cut_k", "crews", "exchange")),
-)
+_FOR_SHARING = *headers("common", "scratch"), *headers("sm90", "cut_k crews exchange")
 
 
 class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
@@ -30,12 +28,10 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
     operand_type: ClassVar[str] = "f16"
     sources: ClassVar[tuple[str, ...]] = (
         *tiled.FIRST_SOURCES,
-        *tiled.EPILOGUE_SOURCES,
-        "cuda/sm90/wgmma.cuh",
-        "cuda/sm90/wgmma_sizes.cuh.j2",
-        *(f"cuda/sm90/{name}.cuh" for name in ("panels", "widen", "queue", "tiling", "layout")),
+        *WGMMA_SOURCES,
+        *headers("sm90", "widen queue tiling layout"),
         *_FOR_SHARING,
-        *(f"cuda/sm90/{name}.cuh" for name in ("tokens", "math", "first_step", "gemm")),
+        *headers("sm90", "tokens math first_step gemm"),
         *tiled.LAST_SOURCES,
     )
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
