@@ -35,7 +35,7 @@ DEVICE float sum_over_warp(float value) {
 
 // `extent.n` is the number of rows to which each vector is padded.
 template <class K>
-__global__ __launch_bounds__(K::kThreads) void gemv(Addresses<1> at, Extent extent) {
+__global__ void __launch_bounds__(K::kThreads) gemv(Addresses<1> at, Extent extent) {
   const uint32_t pieces = uint32_t(extent.k) / (2 * K::load_bytes);
   const uint32_t batch = blockIdx.y;
   const int team = threadIdx.x / K::kTeamThreads, member = threadIdx.x % K::kTeamThreads;

@@ -1,7 +1,7 @@
 // The kernel, and its launch.
 
 template <class K>
-__global__ __launch_bounds__(K::kThreads, 1) void gemm(const __grid_constant__ Problem problem) {
+__global__ void __launch_bounds__(K::kThreads, 1) gemm(const __grid_constant__ Problem problem) {
   extern __shared__ __align__(1024) uint8_t memory[];
   auto& shared = *reinterpret_cast<Shared<K>*>(memory);
   const uint32_t warp = warp_index(), first_block = slice<K>() * problem.slice_blocks;

@@ -6,8 +6,8 @@ struct PreparedTile {
 };
 
 // A warp takes one step of one octet. Steps past the end of k are zero.
-__global__ __launch_bounds__(PreparedTile::kWarps* kWarpSize) void prepare_tokens(
-    const __grid_constant__ Problem problem, uint32_t steps) {
+__global__ void __launch_bounds__(PreparedTile::kWarps* kWarpSize)
+    prepare_tokens(const __grid_constant__ Problem problem, uint32_t steps) {
   using K = PreparedTile;
   __shared__ __align__(1024) uint4 panels[K::kWarps][2][K::kPanelBytes / 16];
   const uint32_t warp = warp_index(), step = blockIdx.y * K::kWarps + warp;

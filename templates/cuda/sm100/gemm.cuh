@@ -12,8 +12,8 @@ DEVICE TensorMemory<K> share_tensor_memory(const Shared<K>& shared) {
 }
 
 template <class K>
-__global__ __launch_bounds__(K::kThreads,
-                             1) void gemm(const __grid_constant__ Arguments<K> arguments) {
+__global__ void __launch_bounds__(K::kThreads, 1)
+    gemm(const __grid_constant__ Arguments<K> arguments) {
   extern __shared__ __align__(1024) uint8_t memory[];
   auto& shared = *reinterpret_cast<Shared<K>*>(memory);
   const int warp = warp_index();

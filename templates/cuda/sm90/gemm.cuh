@@ -5,8 +5,8 @@
 //                   +-- tokens --> widening warps --> fp16 ring -+
 
 template <class K>
-__global__ __launch_bounds__(K::kThreads,
-                             1) void gemm(const __grid_constant__ Arguments<K> arguments) {
+__global__ void __launch_bounds__(K::kThreads, 1)
+    gemm(const __grid_constant__ Arguments<K> arguments) {
   extern __shared__ __align__(1024) uint8_t memory[];
   // Through a shuffle, the address stays in a register; else the loops keep working it out.
   const uint32_t address = __shfl_sync(kWholeWarp, shared_address(memory), 0);
