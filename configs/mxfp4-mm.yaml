@@ -68,11 +68,11 @@ H100:
     - when: {m: {max: 8}}
       cuda: {block_m: 8, block_n: 32, block_k: 2048, warps_n: 1, warps_k: 8}
     - when: {m: 16, n: 2112, k: 7168}
-      note: measured at 9.97 µs on NVIDIA H100 80GB HBM3
+      note: measured at 9.93 µs on NVIDIA H100 80GB HBM3
       block_k: 2048
       split_k: 2
     - when: {m: 32, n: 4096, k: 512}
-      note: measured at 4.65 µs on NVIDIA H100 80GB HBM3
+      note: measured at 4.70 µs on NVIDIA H100 80GB HBM3
       block_n: 64
       block_k: 512
       warps_n: 4
@@ -97,7 +97,7 @@ H100:
     - when: {m: {max: 128}}
       cuda: {block_m: 64, block_n: 192, block_k: 256, warps_n: 12, warps_k: 1, split_k: 8}
     - when: {m: 256, n: 3072, k: 1536}
-      note: measured at 12.29 µs on NVIDIA H100 80GB HBM3
+      note: measured at 12.53 µs on NVIDIA H100 80GB HBM3
       block_m: 64
       block_n: 192
       block_k: 384
