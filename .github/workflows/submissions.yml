@@ -31,6 +31,9 @@ jobs:
           python-version: "3.11"
           cache: pip
 
+      - name: Lint
+        run: scripts/lint
+
       - name: Test
         run: scripts/test
 
