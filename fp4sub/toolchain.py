@@ -3,8 +3,10 @@
 import hashlib
 import importlib.util
 import os
+import shlex
 import shutil
 import subprocess
+import sys
 import sysconfig
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +17,8 @@ from fp4sub.boards import Gpu
 from fp4sub.boards.gpus import B200, H100, MI355X
 from fp4sub.errors import MissingError
 
-INSTALL_RUN = "Install the `run` extra from fp4sub's folder: pip install '.[run]'"
+# With fp4sub already installed, from wherever, this only adds the extra to its environment.
+INSTALL_RUN = f"Install the `run` extra: {shlex.quote(sys.executable)} -m pip install 'fp4sub[run]'"
 
 
 def cache_dir() -> Path:
@@ -26,6 +29,12 @@ def cache_dir() -> Path:
 def require(module: str) -> None:
     if importlib.util.find_spec(module) is None:
         raise MissingError(f"this command needs {module}. {INSTALL_RUN}")
+
+
+def package_folder(name: str) -> Path | None:
+    """Where a package is installed. It is not imported."""
+    spec = importlib.util.find_spec(name)
+    return Path(spec.origin).parent if spec and spec.origin else None
 
 
 def cuda_home() -> Path:

@@ -103,7 +103,7 @@ def test_what_is_missing_comes_with_the_command_that_installs_it(test, tmp_path)
     missing = partial(test, "grouped-gemm", *SMALL, "--stress", status=3)
     for module in "torch", "sentryward":
         message = missing(prelude=f"import sys; sys.modules['{module}'] = None").stderr
-        assert f"needs {module}" in message and "pip install '.[run]'" in message
+        assert f"needs {module}" in message and "-m pip install 'fp4sub[run]'" in message
     assert "apt-get install g++" in missing(env=path_without(tmp_path, "g++")).stderr
 
 
