@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fp4sub.boards import find_board
+from fp4sub.boards import BOARDS, find_board
 from fp4sub.cli import options, output
 from fp4sub.errors import InputError, MissingError, SubmissionError
 
@@ -19,6 +19,13 @@ def tune(
     board: options.OptionalBoard = None,
     everything: options.Everything = False,
     shapes: options.Shapes = None,
+    shape_file: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="More shapes: on each line, a board and a shape."),
+    ] = None,
+    in_place: Annotated[
+        bool, typer.Option("--in-place", help="Tune the rows that serve the shapes; add none.")
+    ] = False,
     budget: Annotated[
         float | None,
         typer.Option(min=1, metavar="SECONDS", help="For everything. By default, 30 a shape."),
@@ -38,46 +45,67 @@ def tune(
     from fp4sub.tuning.session import describe
 
     if log:
-        if shapes or budget:
-            raise InputError("--apply searches nothing, so it takes no --shape or --budget.")
+        if shapes or shape_file or in_place or budget:
+            raise InputError(
+                "--apply searches nothing, so it takes no shapes, --in-place or --budget."
+            )
         finals = [f for f in read_finals(log) if not board or f.board == find_board(board).name]
         if not finals:
             raise InputError(f"{log} holds no finished search of {board}.")
     else:
         options.one_board_or_all(board, everything, shapes)
-        finals = _search(board, shapes or [], budget, out / LOG)
+        finals = _search(_specs(board, shapes or [], shape_file), in_place, budget, out / LOG)
 
     if not as_json:
         print(*(output.printable(describe(final)) for final in finals), sep="\n", flush=True)
     changes = list(apply(finals))
     if as_json:
         results = [vars(final) | {"winner": final.winner} for final in finals]
-        output.print_json({"shapes": results, "changes": changes})
+        output.print_json({"rows": results, "changes": changes})
     else:
         print(*map(output.printable, changes), sep="\n")
     if not all(final.winner.rounds for final in finals):
         raise typer.Exit(SubmissionError.exit_status)
 
 
-def _search(board: str | None, specs: list[str], budget: float | None, log: Path) -> list["Final"]:
-    from fp4sub.boards import BOARDS
+def _specs(board: str | None, shapes: list[str], file: Path | None) -> dict[str, list[str]]:
+    """The shapes to tune, by board. An empty list stands for the ranked ones."""
+    from fp4sub.tuning.plans import read_shapes
+
+    specs = {each.name: list(shapes) for each in ([find_board(board)] if board else BOARDS)}
+    if file is None:
+        return specs
+    for listed, spec in read_shapes(file):
+        if listed.name in specs:
+            specs[listed.name].append(spec)
+    if not any(specs.values()):
+        raise InputError(f"{file} has no shape of {board or 'any board'}.")
+    return {name: listed for name, listed in specs.items() if listed}
+
+
+def _search(
+    specs: dict[str, list[str]], in_place: bool, budget: float | None, log: Path
+) -> list["Final"]:
     from fp4sub.cli.subject import mention_overrides
     from fp4sub.sources import Sources
     from fp4sub.toolchain import local_gpu
     from fp4sub.tuning import session
     from fp4sub.tuning.plans import plans_for
 
-    boards = [find_board(board)] if board else BOARDS
-    gpu, sources = local_gpu(), Sources()
+    boards, gpu, sources = map(find_board, specs), local_gpu(), Sources()
     targets = [each.target(gpu.name) for each in boards if gpu and gpu.name in each.kernels]
     if not targets:
-        name = boards[0].name if board else "BOARD"
+        name = next(iter(specs)) if len(specs) == 1 else "BOARD"
         raise MissingError(
-            f"this machine has no GPU that {name if board else 'a board'} runs on. To tune on "
+            f"this machine has no GPU that {' or '.join(specs)} runs on. To tune on "
             f"another, `fp4sub render {name} --gpu GPU --sweep` writes a file to run there with "
             "python, and `fp4sub tune --apply LOG` merges what it prints."
         )
-    plans = [plan for target in targets for plan in plans_for(target, specs, sources)]
+    plans = [
+        plan
+        for each in targets
+        for plan in plans_for(each, specs[each.board.name], sources, in_place)
+    ]
     mention_overrides(sources)
     try:
         return session.tune(plans, sources, log, budget)

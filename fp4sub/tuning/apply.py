@@ -9,25 +9,29 @@ from fp4sub.boards import Target, find_board
 from fp4sub.errors import InputError
 from fp4sub.files import write_atomically
 from fp4sub.sources import Sources
-from fp4sub.tuning.editor import TableEditor
+from fp4sub.tables import Row
+from fp4sub.tuning.editor import TableEditor, exactly
 from fp4sub.tuning.log import Final, config_of, entries
+from fp4sub.tuning.session import subject
 
 
 def read_finals(path: Path) -> list[Final]:
-    """The last word on each shape, from a log or from whatever a sweep printed."""
+    """The last word on each row, from a log or from whatever a sweep printed."""
     finals: dict[tuple[str, str, str], Final] = {}
     for line, text in entries(path, "final"):
         try:
-            final = msgspec.json.decode(text, type=Final)
-            _target(final).board.shape(final.shape)
+            fields = msgspec.json.decode(text, type=dict)
+            if "shape" in fields:  # which stands for a list of one
+                fields["shapes"] = [fields["shape"]]
+            final = msgspec.convert(fields, Final)
+            for spec in final.shapes:
+                _target(final).board.shape(spec)
         except (msgspec.DecodeError, InputError) as error:
             cause = str(error).removesuffix(".")
             raise InputError(
                 f"{path}:{line}: {cause}. Copy the line whole, or remove it."
             ) from error
-        if not all(t > 0 for each in (final.incumbent, *final.challengers) for t in each.rounds):
-            raise InputError(f"{path}:{line}: a time must be more than zero.")
-        key = final.board, final.gpu, final.shape
+        key = final.board, final.gpu, final.shapes[0] if final.row is None else final.row
         # A search that follows an unapplied one meets the same row, and may have run out of time.
         if key not in finals or final.winner.rounds:
             finals[key] = final
@@ -49,7 +53,7 @@ def apply(finals: Iterable[Final]) -> Iterator[str]:
             try:
                 written += _merge(final, editor)
             except InputError as error:
-                yield f"Left out {final.shape} of {board}: {error}"
+                yield f"Left out {subject(final)}: {error}"
         if written:
             write_atomically(path.resolve(), editor.content())
             yield f"Wrote {written} row{'s' * (written > 1)} to {path}."
@@ -58,21 +62,32 @@ def apply(finals: Iterable[Final]) -> Iterator[str]:
 
 
 def _merge(final: Final, editor: TableEditor) -> bool:
+    """Whether it changed the table."""
     target, winner = _target(final), final.winner
-    shape = target.board.shape(final.shape)
-    row = editor.table(target).row_for(shape)
-    wants_a_row = shape not in target.board.ranked and not editor.has_own_row(target, shape)
-    if winner.seconds is None or (winner is final.incumbent and not wants_a_row):
+    if winner.seconds is None:
         return False
+    shapes, table = [*map(target.board.shape, final.shapes)], editor.table(target)
+    note = f"measured at {winner.seconds * 1e6:.2f} µs on {final.machine}"
+    if final.row is None:
+        row, when = table.row_for(shapes[0]), exactly(target, shapes[0])
+        wants_a_note = shapes[0] not in target.board.ranked and row.when != when
+    else:
+        rows = {row.condition: row for row in table.rows}
+        if final.row not in rows:
+            raise InputError("the table no longer has that row. Tune it again.")
+        row, when = rows[final.row], rows[final.row].when
+        note += ", the geomean for " if len(shapes) > 1 else ", for "
+        note += ", ".join(map(target.board.label, shapes))
+        wants_a_note = row.note != note
+
     config = config_of(winner.settings)
+    if not wants_a_note and (winner is final.incumbent or config == row.config):
+        return False
     if config is None:
         raise InputError("it was tuned with keys that the kernel no longer has. Tune it again.")
-    if config == row.config and not wants_a_row:
-        return False
     if row.config not in (config, config_of(final.incumbent.settings)):
         raise InputError(f"the row at {row.place} has changed since the search. Tune it again.")
-    note = f"measured at {winner.seconds * 1e6:.2f} µs on {final.machine}"
-    editor.set_row(target, shape, config, note)
+    editor.set_row(target, table.rows.index(row), Row(when, config, note, ""))
     return True
 
 

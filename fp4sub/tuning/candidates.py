@@ -38,19 +38,19 @@ class _Snapshot(Sources):
 class Candidates:
     def __init__(self, sources: Sources, folder: Path) -> None:
         self._sources, self._folder = _Snapshot(sources), folder
-        self._rendered: dict[tuple[str, Kernel, Shape | None], Candidate] = {}
+        self._rendered: dict[tuple[str, Kernel, tuple[Shape, ...]], Candidate] = {}
 
-    def get(self, target: Target, config: Kernel, shape: Shape) -> Candidate:
-        for key in (str(target), config, None), (str(target), config, shape):
+    def get(self, target: Target, config: Kernel, shapes: tuple[Shape, ...]) -> Candidate:
+        for key in (str(target), config, ()), (str(target), config, shapes):
             if key in self._rendered:
                 return self._rendered[key]
         # Some templates compile a kernel for each shape that the board lists.
-        narrowed = Target(structs.replace(target.board, ranked=(shape,), tests=()), target.runner)
+        narrowed = Target(structs.replace(target.board, ranked=shapes, tests=()), target.runner)
         table = Table((Row({}, config, "", ""),))
         text, for_all = (render_table(each, table, self._sources) for each in (narrowed, target))
         path = self._folder / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.py"
         if not path.exists():
             path.write_bytes(text.encode())
         candidate = Candidate(config, path, generic=text == for_all)
-        self._rendered[str(target), config, None if candidate.generic else shape] = candidate
+        self._rendered[str(target), config, () if candidate.generic else shapes] = candidate
         return candidate

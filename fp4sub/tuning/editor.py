@@ -4,12 +4,11 @@ import codecs
 import functools
 import json
 import re
-from collections import ChainMap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ruamel.yaml import Node, ScalarNode
+from ruamel.yaml import Node
 
 from fp4sub.boards import Shape, Target
 from fp4sub.errors import InputError
@@ -18,6 +17,7 @@ from fp4sub.kernels.kernel import spell
 from fp4sub.sources import Sources
 from fp4sub.tables import Row, Span, Table, load_table
 from fp4sub.tables.document import Entry, parse
+from fp4sub.tuning.log import settings_of
 
 _ROW_KEYS = ("when", "note", "kernel")
 _GAP_AFTER = re.compile(r" *,\s*| *\n *")
@@ -60,23 +60,22 @@ class TableEditor:
             self._tables[key] = load_table(target, _Draft(self._text, self._path), {})
         return self._tables[key]
 
-    def has_own_row(self, target: Target, shape: Shape) -> bool:
-        return self.table(target).row_for(shape).when == _exactly(target, shape)
-
-    def set_row(self, target: Target, shape: Shape, config: Kernel, note: str) -> None:
-        """Change the shape's own row, or add one above the row that has served it."""
-        before, when = self._text, _exactly(target, shape)
+    def set_row(self, target: Target, index: int, row: Row) -> None:
+        """Change the row at `index` if it has the same `when`, or else add one above it."""
+        before, config = self._text, row.config
         wanted = self._all_rows(target)
         rows = wanted[target.gpu.name]
-        index = next(index for index, row in enumerate(rows) if row.matches(shape))
-        is_new = rows[index].when != when
-        rows[index : index + (not is_new)] = [Row(when, config, note, "")]
+        is_new = rows[index].when != row.when
+        rows[index : index + (not is_new)] = [row]
         try:
             if is_new:
-                self._edit([self._insertion(target, index, when)])
+                self._edit([self._insertion(target, index, row.when)])
+            entry = self._row(target, index)
+            after = "when" if "when" in _own(entry) else None
+            self._edit(self._assignments(entry, {"note": _scalar(row.note)}, after))
             for key in self._stale_keys(target, index, config):
                 self._remove(target, index, key)
-            self._edit(list(self._assignments(target, index, config, note)))
+            self._edit(list(self._changes(target, index, config)))
             mended = self._all_rows(target) == wanted
         except InputError:
             mended = False
@@ -108,7 +107,8 @@ class TableEditor:
         return self._section(target)["shapes"].items("shapes")[index]
 
     def _edit(self, edits: list[_Edit]) -> None:
-        for start, stop, text in sorted(edits, reverse=True):
+        """Those at the same place come out in the order given."""
+        for start, stop, text in sorted(edits, key=lambda edit: edit.start)[::-1]:
             self._text = self._text[:start] + text + self._text[stop:]
 
     def _insertion(self, target: Target, index: int, when: dict[str, Span]) -> _Edit:
@@ -132,11 +132,7 @@ class TableEditor:
         row = self._row(target, index)
         key_node, _ = _own(row)[key]
         start, stop = key_node.start_mark.index, self._value_span(row, key)[1]
-        value = self._text[slice(*self._value_span(row, key))]
-        edits = []
-        anchor = re.match(r"&([\w-]+)", value)
-        if alias := anchor and re.compile(rf"\*{anchor[1]}(?![\w-])").search(self._text, stop):
-            edits.append(_Edit(*alias.span(), value))  # the anchor moves to its first use
+        edits = self._handover(row, key)
         # One separator goes with it, unless a comment shares its line.
         if key != list(_own(row))[-1] and (gap := _GAP_AFTER.match(self._text, stop)):
             stop = gap.end()
@@ -144,64 +140,96 @@ class TableEditor:
             start = len(self._text[:start].rstrip().removesuffix(","))
         self._edit([*edits, _Edit(start, stop, "")])
 
+    def _handover(self, mapping: Entry, key: str) -> list[_Edit]:
+        """Before a value goes, its anchor moves to its first use."""
+        start, stop = self._value_span(mapping, key)
+        anchor = re.match(r"&([\w-]+)", value := self._text[start:stop])
+        alias = anchor and re.compile(rf"\*{anchor[1]}(?![\w-])").search(self._text, stop)
+        return [_Edit(*alias.span(), value)] if alias else []
+
+    def _changes(self, target: Target, index: int, config: Kernel) -> Iterator[_Edit]:
+        """Into the row's own mapping for the kernel, if it has one that no other row shares."""
+        section, row = self._section(target), self._row(target, index)
+        chosen, waiting = _in_force(target, section, row, config)
+        current = waiting | chosen
+        values = {key: spell(value) for key, value in settings_of(config).items()}
+        changed = {key: text for key, text in values.items() if current[key] != text}
+
+        if (
+            config.name in _own(row)
+            and self._text[self._value_span(row, config.name)[0]] not in "&*"
+        ):
+            mapping = row.fields("a row")[config.name]
+            inner = {key: changed.pop(key) for key in list(changed) if key not in chosen}
+            yield from self._assignments(mapping, inner, after=next(reversed(_own(mapping)), None))
+        yield from self._assignments(row, changed, after=next(reversed(_own(row))))
+
     def _assignments(
-        self, target: Target, index: int, config: Kernel, note: str
-    ) -> Iterator[_Edit]:
-        section = self._section(target)
-        row = section["shapes"].items("shapes")[index]
-        own, current = _own(row), _in_force(target, section, row, config)
-        values = {"note": _scalar(note), "kernel": config.name}
-        values |= {key: spell(value) for key, value in config.settings.items()}
-        changed = {key: text for key, text in values.items() if current.get(key) != text}
-        for key in changed.keys() & own.keys():
-            yield _Edit(*self._value_span(row, key), changed[key])
+        self, mapping: Entry, values: dict[str, str], after: str | None
+    ) -> list[_Edit]:
+        """New keys follow the key `after`, or else come first."""
+        own, edits = _own(mapping), []
+        for key in values.keys() & own.keys():
+            edits += [
+                _Edit(*self._value_span(mapping, key), values[key]),
+                *self._handover(mapping, key),
+            ]
 
-        added = [f"{key}: {text}" for key, text in changed.items() if key not in own]
-        end = self._value_span(row, "when")[1]
-        if row.node.flow_style:  # type: ignore[attr-defined]
-            yield _Edit(end, end, "".join(f", {entry}" for entry in added))
-        else:
-            end += len(self._text[end:].partition("\n")[0])
-            indent = " " * own["when"][0].start_mark.column
-            yield _Edit(end, end, "".join(f"\n{indent}{entry}" for entry in added))
+        added = [f"{key}: {text}" for key, text in values.items() if key not in own]
+        if not own:
+            end = mapping.node.end_mark.index - len("}")
+            return [_Edit(end, end, ", ".join(added))]
+        first, is_flow = mapping.node.value[0][0].start_mark, mapping.node.flow_style  # type: ignore[attr-defined]
+        gap = ", " if is_flow else "\n" + " " * first.column
+        if after is None:
+            return [*edits, _Edit(first.index, first.index, "".join(each + gap for each in added))]
+        end = self._value_span(mapping, after)[1]
+        end += 0 if is_flow else len(self._text[end:].partition("\n")[0])  # past any comment
+        return [*edits, _Edit(end, end, "".join(gap + each for each in added))]
 
-    def _value_span(self, row: Entry, key: str) -> tuple[int, int]:
-        """Where the value is written in this row, which for an alias is not where its node is."""
-        key_node, node = _own(row)[key]
+    def _value_span(self, mapping: Entry, key: str) -> tuple[int, int]:
+        """Where the value is written, which for an alias is not where its node is."""
+        key_node, node = _own(mapping)[key]
         if alias := re.compile(r" *: +(\*[\w-]+)").match(self._text, key_node.end_mark.index):
             return alias.span(1)
-        last = node
-        while not isinstance(last, ScalarNode) and not last.flow_style:  # type: ignore[attr-defined]
-            last = last.value[-1][1] if isinstance(last.value[-1], tuple) else last.value[-1]
-        return node.start_mark.index, len(self._text[: last.end_mark.index].rstrip())
+        value = mapping._replace(node=node)
+        if value.is_mapping and not node.flow_style:  # type: ignore[attr-defined]
+            return node.start_mark.index, self._value_span(value, next(reversed(_own(value))))[1]
+        return node.start_mark.index, len(self._text[: node.end_mark.index].rstrip())
 
 
-def _exactly(target: Target, shape: Shape) -> dict[str, Span]:
+def exactly(target: Target, shape: Shape) -> dict[str, Span]:
+    """The `when` of a shape's own row."""
     return {key: Span(shape.extents[key], shape.extents[key]) for key in target.board.dimensions}
 
 
-def _own(row: Entry) -> dict[str, tuple[Node, Node]]:
-    """The nodes of each key and value that are written in the row itself."""
-    own = {key.value: (key, value) for key, value in row.node.value}
-    if "when" not in own:
-        row.refuse("its `when` comes from another row.")
-    return own
+def _own(mapping: Entry) -> dict[str, tuple[Node, Node]]:
+    """The nodes of each key and value that are written in the mapping itself."""
+    return {key.value: (key, value) for key, value in mapping.node.value}
 
 
-def _in_force(target: Target, section: dict[str, Entry], row: Entry, to: Kernel) -> dict[str, str]:
-    """What each key would be in this row if only its kernel were set, as text."""
-    first = target.board.kernels[target.gpu.name][0]
+def _in_force(
+    target: Target, section: dict[str, Entry], row: Entry, config: Kernel
+) -> tuple[dict[str, str], dict[str, str]]:
+    """What each key would be in this row if only its kernel were set, as text.
+
+    First come the keys of the row and the defaults, and then those that they override.
+    """
+    name, fields = config.name, row.fields("a row")
     defaults = section["defaults"].fields("defaults") if "defaults" in section else {}
-    fields = row.fields("a row")
+    first = target.board.kernels[target.gpu.name][0]
     inherited = defaults["kernel"].scalar("kernel", str) if "kernel" in defaults else first
-    waiting = (layer[to.name].fields(to.name) for layer in (fields, defaults) if to.name in layer)
-    entries = ChainMap(fields, defaults if inherited == to.name else {}, *waiting)
-    texts = {key: spell(value) for key, value in type(to)().settings.items()} | {
-        "kernel": inherited
-    }
-    return texts | {key: entries[key].scalar(key, str) for key in texts if key in entries}
+
+    def texts(layer: dict[str, Entry]) -> dict[str, str]:
+        return {key: layer[key].scalar(key, str) for key in settings_of(config) if key in layer}
+
+    chosen = {"kernel": inherited} | texts(defaults if inherited == name else {}) | texts(fields)
+    waiting = {key: spell(value) for key, value in type(config)().settings.items()}
+    for layer in defaults, fields:
+        waiting |= texts(layer[name].fields(name)) if name in layer else {}
+    return chosen, waiting
 
 
 def _scalar(text: str) -> str:
     plain = re.fullmatch(r"\w[\w .()/+-]*[\w)]", text)
-    return text if plain else json.dumps(text)
+    return text if plain else json.dumps(text, ensure_ascii=not text.isprintable())

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -13,6 +13,7 @@ from fp4sub.kernels import KERNELS, Kernel
 MARK = "fp4sub-tuning-1"
 MIN_GAIN = 0.01
 MAX_ROUNDS_LOST = 1  # of nine, which an equal rival manages one time in fifty
+MAX_SLOWDOWN = 1.1  # on any one of a row's shapes
 
 Settings = dict[str, Any]  # a row's keys, `kernel` among them
 
@@ -36,7 +37,6 @@ def config_of(settings: Settings) -> Kernel | None:
 class Record:
     board: str
     gpu: str  # the table's section
-    shape: str
     machine: str
     compiler: str
 
@@ -46,6 +46,7 @@ class Record:
 
 @dataclass(frozen=True, kw_only=True)
 class Trial(Record):
+    shape: str
     settings: Settings
     source: str  # a digest of the submission that was timed
     outcome: str  # timed, or how it failed
@@ -56,28 +57,49 @@ class Trial(Record):
 @dataclass(frozen=True)
 class Finalist:
     settings: Settings
-    rounds: list[float]  # seconds per call; empty if it failed in any round
+    rounds: list[float]  # seconds per call, as a geometric mean of the shapes; empty if it failed
+    by_shape: list[float] = field(default_factory=list)  # the median of each one's rounds
 
     @property
     def seconds(self) -> float | None:
         return median(self.rounds) if self.rounds else None
 
+    def has_lost(self, other: "Finalist") -> bool:
+        """Whether it has been no faster in too many rounds."""
+        return sum(ratio >= 1 for ratio in _ratios(self.rounds, other.rounds)) > MAX_ROUNDS_LOST
+
     def beats(self, other: "Finalist") -> bool:
-        """Whether the gain is beyond the noise."""
+        """Whether the gain is beyond the noise, and costs no shape much."""
         if not (self.rounds and other.rounds):
             return bool(self.rounds)
-        ratios = [ours / theirs for ours, theirs in zip(self.rounds, other.rounds, strict=False)]
-        return sum(r >= 1 for r in ratios) <= MAX_ROUNDS_LOST and median(ratios) <= 1 - MIN_GAIN
+        return (
+            not self.has_lost(other)
+            and median(_ratios(self.rounds, other.rounds)) <= 1 - MIN_GAIN
+            and all(ratio <= MAX_SLOWDOWN for ratio in _ratios(self.by_shape, other.by_shape))
+        )
+
+
+def _ratios(ours: list[float], theirs: list[float]) -> list[float]:
+    return [one / other for one, other in zip(ours, theirs, strict=False)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Final(Record):
     """The row in use and its best challengers, timed by turns."""
 
+    shapes: list[str]
+    row: str | None = None  # as in a `Plan`
     incumbent: Finalist
     challengers: list[Finalist]
     tried: int
     failed: int
+
+    def __post_init__(self) -> None:
+        finalists = self.incumbent, *self.challengers
+        if not all(time > 0 for each in finalists for time in each.rounds + each.by_shape):
+            raise ValueError("a time must be more than zero")
+        if not self.shapes:
+            raise ValueError("it names no shape")
 
     @property
     def winner(self) -> Finalist:

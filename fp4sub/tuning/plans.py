@@ -1,25 +1,45 @@
 """What to tune, and where each search starts."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from fp4sub.boards import Target
+from fp4sub.boards import Board, Shape, Target, find_board
 from fp4sub.errors import InputError
 from fp4sub.kernels import KERNELS, Kernel
-from fp4sub.sources import Sources
+from fp4sub.sources import Sources, read_text
 from fp4sub.tables import Row, Table, load_table
 from fp4sub.tuning.search import Plan
 
 
-def plans_for(target: Target, specs: Sequence[str], sources: Sources) -> list[Plan]:
-    """For the shapes given, or else the board's ranked ones."""
+def plans_for(
+    target: Target, specs: Sequence[str], sources: Sources, in_place: bool = False
+) -> list[Plan]:
+    """For the shapes given, or else the ranked ones: a plan each, or one for each row in use."""
     table = load_table(target, sources, {})
     rivals = dict(_tables_by_kernel(target, sources))
-    plans = []
+    groups: dict[str | Shape, list[Shape]] = {}
     for shape in dict.fromkeys(map(target.board.shape, specs)) or target.board.ranked:
-        incumbent = table.row_for(shape).config
-        others = [rivals[name].row_for(shape).config for name in rivals if name != incumbent.name]
-        plans.append(Plan(target, shape, (incumbent, *others)))
+        groups.setdefault(table.row_for(shape).condition if in_place else shape, []).append(shape)
+
+    plans = []
+    for shapes in groups.values():
+        row = table.row_for(shapes[0])
+        others = (rivals[name].row_for(shapes[0]) for name in rivals if name != row.config.name)
+        seeds = tuple(each.config for each in (row, *others))
+        plans.append(Plan(target, tuple(shapes), seeds, row.condition if in_place else None))
     return plans
+
+
+def read_shapes(path: Path) -> Iterator[tuple[Board, str]]:
+    """From lines such as `gemm m: 64; n: 4096; k: 4096`. A `#` starts a comment."""
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        if words := line.partition("#")[0].split():
+            try:
+                board, spec = find_board(words[0]), " ".join(words[1:])
+                board.shape(spec)
+            except InputError as error:
+                raise InputError(f"{path}:{number}: {error}") from error
+            yield board, spec
 
 
 def _tables_by_kernel(target: Target, sources: Sources) -> Iterator[tuple[str, Table]]:

@@ -1,27 +1,31 @@
-"""Which configuration to try next on one shape, given the times so far."""
+"""Which configuration to try next for one row, given the times so far."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, product, zip_longest
-from statistics import fmean
+from statistics import fmean, geometric_mean
 from typing import NamedTuple, TypeVar
 
 from msgspec import structs
 
 from fp4sub.boards import Shape, Target
 from fp4sub.kernels.kernel import Kernel, Value
+from fp4sub.tuning.log import MAX_SLOWDOWN
 
 FAILED = math.inf  # as a time
 RECENTRING_GAIN = 0.005  # following every smaller one would walk among equals for ever
 HANDICAP_POWER = 4  # a kernel that is 20% behind gets half as many tries
+CAPACITIES = {"max_groups"}  # what they must hold in a range, no sample of it shows
 
 T = TypeVar("T")
 
 
 class Plan(NamedTuple):
     target: Target
-    shape: Shape
+    shapes: tuple[Shape, ...]
     seeds: tuple[Kernel, ...]  # the row in use, then a start for each of the board's other kernels
+    row: str | None = None  # its condition, to tune it in place; None for a row of the shape's own
 
 
 class Suspects:
@@ -45,33 +49,46 @@ class Search:
     """Phase one tries tilings, and phase two single details, both around the best so far."""
 
     def __init__(self, plan: Plan, suspects: Suspects) -> None:
-        self.target, self.shape, self.suspects = plan.target, plan.shape, suspects
-        self.incumbent = plan.seeds[0]
-        self.seconds: dict[Kernel, float] = {}
+        self.plan, self.suspects = plan, suspects
+        self.target, self.shapes, self.incumbent = plan.target, plan.shapes, plan.seeds[0]
+        self.seconds: dict[Kernel, float] = {}  # of those that need no more timing
         self.claimed: set[Kernel] = set()  # timed, or on the way
+        self._times: dict[Kernel, dict[Shape, float]] = defaultdict(dict)
+        self._tallest = max(plan.shapes, key=lambda shape: shape.extents["m"])
         self._urgent = list(plan.seeds)
         self._centres = {seed.name: seed for seed in plan.seeds}  # each kernel's best
         self._tilings_around: dict[Kernel, list[Kernel]] = {}
 
-    def record(self, config: Kernel, seconds: float) -> None:
-        self.claimed.add(config)
-        self.seconds[config] = seconds
-        self.suspects.record(config, seconds)
-        if seconds == FAILED:
-            return
-        centre = self._centres.setdefault(config.name, config)
-        if centre not in self.seconds and centre not in self.suspects.fatal:
-            return  # it is yet to be timed
-        for other, time in self.seconds.items():
-            if other.name == config.name and time < self._time(centre) * (1 - RECENTRING_GAIN):
-                centre = self._centres[config.name] = other
+    def admits(self, config: Kernel) -> bool:
+        """A row that is tuned in place must still serve the shapes that were not sampled."""
+        ours, theirs = self.incumbent.settings, config.settings
+        kept = CAPACITIES & ours.keys() & theirs.keys()
+        return self.plan.row is None or all(ours[key] == theirs[key] for key in kept)
 
-    def resume(self, times: dict[Kernel, float], retimed: int) -> None:
-        """Take earlier results. The incumbent and the best few must be built again."""
-        for config, seconds in times.items():
-            self.record(config, seconds)
-        fresh = (seed for seed in self._urgent[1:] if seed not in times)
+    def next_shape(self, config: Kernel) -> Shape | None:
+        """The likeliest to rule it out, or else the quickest. None once its standing is known."""
+        if self._standing(config) is not None:
+            return None
+
+        def order(shape: Shape) -> tuple[int, float]:
+            limit = MAX_SLOWDOWN * self._times[self.incumbent].get(shape, FAILED)
+            ruled_out = sum(times.get(shape, 0) > limit for times in self._times.values())
+            return -ruled_out, self.target.board.floor_seconds(shape, self.target.gpu)
+
+        return min((shape for shape in self.shapes if shape not in self._times[config]), key=order)
+
+    def record(self, config: Kernel, shape: Shape, seconds: float) -> None:
+        self._times[config][shape] = seconds
+        for judged in list(self._times) if config == self.incumbent else [config]:
+            if (standing := self._standing(judged)) is not None:
+                self._settle(judged, standing)
+
+    def resume(self, retimed: int) -> None:
+        """After earlier results are recorded: the incumbent and the best few are timed again."""
+        fresh = (seed for seed in self._urgent[1:] if seed not in self.seconds)
         self._urgent = [self.incumbent, *self.challengers()[:retimed], *fresh]
+        for config in self._urgent:
+            self._times[config].clear()
 
     def challengers(self) -> list[Kernel]:
         """Those that were faster than the incumbent, fastest first."""
@@ -85,15 +102,43 @@ class Search:
             self.claimed.add(config)
         return config
 
+    def _standing(self, config: Kernel) -> float | None:
+        """The geometric mean of its times, or None while it lacks one and could still win.
+
+        One that is too slow on a shape counts as if it were that far behind on all of them.
+        """
+        times, usual = self._times[config], self._times[self.incumbent]
+        if FAILED in times.values():
+            return FAILED
+        if len(usual) == len(self.shapes) and FAILED not in usual.values():
+            slowdown = max((times[shape] / usual[shape] for shape in times), default=1)
+            if slowdown > MAX_SLOWDOWN:
+                return slowdown * geometric_mean(usual.values())
+        return geometric_mean(times.values()) if len(times) == len(self.shapes) else None
+
+    def _settle(self, config: Kernel, seconds: float) -> None:
+        self.claimed.add(config)
+        self.seconds[config] = seconds
+        self.suspects.record(config, seconds)
+        if seconds == FAILED:
+            return
+        centre = self._centres.setdefault(config.name, config)
+        if centre not in self.seconds and centre not in self.suspects.fatal:
+            return  # it is yet to be timed
+        for other, time in self.seconds.items():
+            if other.name == config.name and time < self._time(centre) * (1 - RECENTRING_GAIN):
+                centre = self._centres[config.name] = other
+
     def _choose(self, refining: bool) -> Kernel | None:
         phases = (self._details, self._tilings) if refining else (self._tilings, self._details)
         centres = sorted(self._centres.values(), key=self._tries_so_far)
         doubtful = []
         for config in chain.from_iterable(phase(c) for phase in phases for c in centres):
-            if config not in self.claimed and config not in self.suspects.fatal:
-                if not self.suspects.count(config):
-                    return config
-                doubtful.append(config)
+            if config in self.claimed or config in self.suspects.fatal or not self.admits(config):
+                continue
+            if not self.suspects.count(config):
+                return config
+            doubtful.append(config)
         return min(doubtful, key=self.suspects.count, default=None)
 
     def _time(self, config: Kernel) -> float:
@@ -109,18 +154,22 @@ class Search:
     def _tilings(self, centre: Kernel) -> list[Kernel]:
         """By turns the nearest to `centre`, and the cheapest by the kernel's own estimate."""
         if centre not in self._tilings_around:
-            tiling = centre.space(self.target, self.shape).tiling
+            tiling = centre.space(self.target, self._tallest).tiling
             values = (dict.fromkeys([getattr(centre, key), *tiling[key]]) for key in tiling)
             changes = (dict(zip(tiling, chosen, strict=True)) for chosen in product(*values))
             legal = filter(None, (centre.adjusted(each, self.target) for each in changes))
             nearest = sorted(legal, key=lambda config: _distance(centre, config, list(tiling)))
-            cheapest = sorted(nearest, key=lambda config: config.estimate(self.target, self.shape))
+            cheapest = sorted(nearest, key=self._estimate)
             self._tilings_around[centre] = list(dict.fromkeys(_by_turns([cheapest, nearest])))
         return self._tilings_around[centre]
 
+    def _estimate(self, config: Kernel) -> float:
+        """Ranks as a geometric mean would. An estimate may be 0."""
+        return math.prod(1 + config.estimate(self.target, shape) for shape in self.shapes)
+
     def _details(self, centre: Kernel) -> list[Kernel]:
         """Each key's first value, then each one's second, but whatever has helped before first."""
-        details = centre.space(self.target, self.shape).details
+        details = centre.space(self.target, self._tallest).details
         moves = _by_turns(
             [[(key, v) for v in details[key] if v != getattr(centre, key)] for key in details]
         )

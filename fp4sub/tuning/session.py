@@ -26,7 +26,7 @@ def tune(plans: Sequence[Plan], sources: Sources, log: Path, budget: float | Non
     gpu = plans[0].target.gpu
     if local_gpu() != gpu:
         raise MissingError(f"this needs a GPU like the {gpu.name}, and this machine has none.")
-    budget = budget or SECONDS_PER_SHAPE * len(plans)
+    budget = budget or SECONDS_PER_SHAPE * sum(len(plan.shapes) for plan in plans)
     display = _Display(plans, budget, log)
     with (
         tempfile.TemporaryDirectory(prefix="fp4sub-", ignore_cleanup_errors=True) as scratch,
@@ -40,8 +40,8 @@ def tune(plans: Sequence[Plan], sources: Sources, log: Path, budget: float | Non
 
 
 def describe(final: Final) -> str:
-    """One line on how a shape came out."""
-    board, old, new = find_board(final.board), final.incumbent, final.winner
+    """One line on how a row came out."""
+    old, new = final.incumbent, final.winner
     count = f"{final.tried} tried" + f", {final.failed} failed" * bool(final.failed)
     if new.seconds is None:
         outcome = "nothing worked" if final.failed else "the budget left no time for it"
@@ -52,7 +52,14 @@ def describe(final: Final) -> str:
         outcome = (
             f"{before} → {new.seconds * 1e6:.2f} µs with {_changes(old.settings, new.settings)}"
         )
-    return f"{board.name} {board.label(board.shape(final.shape))}: {outcome} ({count})"
+    return f"{subject(final)}: {outcome} ({count})"
+
+
+def subject(final: Final) -> str:
+    board = find_board(final.board)
+    if final.row is None:
+        return f"{board.name} {board.label(board.shape(final.shapes[0]))}"
+    return f"{board.name} {final.row or 'any other shape'}"
 
 
 def _changes(old: dict[str, object], new: dict[str, object]) -> str:
@@ -63,7 +70,8 @@ class _Display:
     def __init__(self, plans: Sequence[Plan], budget: float, log: Path) -> None:
         self._rows = {
             (target.board.name, target.board.spec(shape)): settings_of(seeds[0])
-            for target, shape, seeds in plans
+            for target, shapes, seeds, _ in plans
+            for shape in shapes
         }
         self._budget, self._log = budget, log
         self._live = sys.stderr.isatty()
@@ -87,9 +95,9 @@ class _Display:
 
     def _explain(self, trial: Trial) -> str:
         board = find_board(trial.board)
-        subject = _changes(self._rows[trial.board, trial.shape], trial.settings) or "the row in use"
+        changes = _changes(self._rows[trial.board, trial.shape], trial.settings) or "the row in use"
         label = board.label(board.shape(trial.shape))
-        return f"{board.name} {label}: {subject} {trial.outcome}: {trial.reason}"
+        return f"{board.name} {label}: {changes} {trial.outcome}: {trial.reason}"
 
     def _say(self, text: str, end: str = "\n") -> None:
         print("\r\x1b[K" * self._live + text, end=end, file=sys.stderr, flush=True)

@@ -25,12 +25,11 @@ def main(board: str, gpu: str, searches: str) -> int:
         sys.stdout.reconfigure(errors="replace")
 
     target = find_board(board).target(gpu)
-    plans = [
-        Plan(
-            target, target.board.shape(s["shape"]), tuple(filter(None, map(config_of, s["seeds"])))
-        )
-        for s in json.loads(searches)
-    ]
+    plans = []
+    for search in json.loads(searches):
+        shapes = tuple(map(target.board.shape, search["shapes"]))
+        seeds = tuple(filter(None, map(config_of, search["seeds"])))
+        plans.append(Plan(target, shapes, seeds, search["row"]))
     try:
         finals = session.tune(plans, Sources(PACKAGED), options.log, options.budget)
     except (Fp4subError, OSError) as error:

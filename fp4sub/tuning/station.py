@@ -21,12 +21,13 @@ from fp4sub.harness.backends import Backend, CustomKernel, describe, hardware, l
 from fp4sub.harness.benchmark import BACK_TO_BACK_CALLS
 from fp4sub.harness.compare import mismatch
 from fp4sub.harness.problems import problem_for
-from fp4sub.harness.problems.problem import Data, Expected, bits
+from fp4sub.harness.problems.problem import Data, Expected, bits, tensors_in
 from fp4sub.harness.timing import Stopwatch
 from fp4sub.toolchain import cache_dir
 from fp4sub.tuning.lab import BUILT, CRASHED, NOT_BUILT, NOT_RUN, REFUSED, TIMED, WRONG, Result
 
-MAX_INPUT_BYTES = 2 << 30  # of one shape's copies; every shape stays on the GPU
+MAX_INPUT_BYTES = 2 << 30  # of one shape's copies
+SPARE_BYTES = 8 << 30  # kept free for the next shape, and for candidates' scratch memory
 MAX_SLOWDOWN = 2_000  # over a sample's floor, for all of a trial's samples together
 MAX_REASON_CHARACTERS = 400
 
@@ -45,6 +46,9 @@ class Station:
     def open(self, gpu: Gpu) -> tuple[Backend, Stopwatch]:
         return hardware(gpu), Stopwatch()
 
+    def free_bytes(self) -> int:
+        return torch.cuda.mem_get_info()[0]
+
     def identify(self, gpu: Gpu) -> tuple[str, str]:
         return self._device(gpu)[0].machine.name, _compilers()
 
@@ -60,14 +64,16 @@ class Station:
         backend, stopwatch = self._device(target.gpu)
         key = target.board.name, shape
         try:
-            if key not in self._workloads:
-                self._workloads[key] = Workload(target, shape, backend, stopwatch)
+            workload = self._workloads.pop(key, None)
+            self._make_room()
+            workload = self._workloads[key] = workload or Workload(
+                target, shape, backend, stopwatch
+            )
             if path not in self._kernels:
                 self._kernels[path] = _load(path)
         except Exception as error:
             return Result(NOT_RUN, _brief(describe(error, path)))
 
-        workload = self._workloads[key]
         self._announce(self.least_patience + MAX_SLOWDOWN * workload.floor_seconds)
         try:
             result = workload.time(self._kernels[path], samples)
@@ -76,6 +82,12 @@ class Station:
         if result.outcome == WRONG:
             del self._workloads[key]  # it may have written over the inputs
         return result._replace(reason=_brief(result.reason))
+
+    def _make_room(self) -> None:
+        """Shapes stay on the GPU while they fit. The one that was timed longest ago goes first."""
+        while self._workloads and self.free_bytes() < SPARE_BYTES:
+            del self._workloads[next(iter(self._workloads))]
+            torch.cuda.empty_cache()
 
     def _device(self, gpu: Gpu) -> tuple[Backend, Stopwatch]:
         self._opened = self._opened or self.open(gpu)
@@ -94,7 +106,8 @@ class Workload:
         self._expected_harsh = self._problem.expected(self._harsh, with_allowance=True)
 
         # Copies are as cold in L2 as new inputs would be, and share one reference.
-        calls = min(BACK_TO_BACK_CALLS, MAX_INPUT_BYTES // max(1, self._board.least_bytes(shape)))
+        size = sum(tensor.nbytes for tensor in tensors_in(kind))
+        calls = min(BACK_TO_BACK_CALLS, MAX_INPUT_BYTES // size)
         self._inputs: list[Data] = [kind, *(_copy(kind, backend.device) for _ in range(calls - 1))]
         self.floor_seconds = len(self._inputs) * self._board.floor_seconds(shape, target.gpu)
         self._trials = 0

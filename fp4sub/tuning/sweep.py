@@ -22,8 +22,12 @@ def render_sweep(plans: Sequence[Plan], sources: Sources) -> str:
     """All of `plans` are for one target."""
     target = plans[0].target
     searches = [
-        {"shape": target.board.spec(shape), "seeds": list(map(settings_of, seeds))}
-        for _, shape, seeds in plans
+        {
+            "shapes": [*map(target.board.spec, shapes)],
+            "seeds": [*map(settings_of, seeds)],
+            "row": row,
+        }
+        for _, shapes, seeds, row in plans
     ]
     files = {f"fp4sub/{name}": sources.read(name) for name in _templates(sources)}
     files |= _modules([*_ROOTS, f"fp4sub.harness.problems.{target.board.module}"])

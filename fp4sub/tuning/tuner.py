@@ -1,10 +1,12 @@
-"""Share a budget among the shapes, keeping every builder and the GPU busy."""
+"""Share a budget among the rows, keeping every builder and the GPU busy."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from statistics import geometric_mean, median
 from typing import Any, NamedTuple
 
+from fp4sub.boards import Shape
 from fp4sub.kernels import Kernel
 from fp4sub.tuning.candidates import Candidate, Candidates
 from fp4sub.tuning.lab import BUILT, CRASHED, HUNG, NOT_BUILT, NOT_RUN, WRONG, Lab, Result
@@ -13,7 +15,7 @@ from fp4sub.tuning.search import FAILED, Plan, Search, Suspects
 
 CHALLENGERS, ROUNDS = 3, 9  # of a final
 SEARCH_SAMPLES, ROUND_SAMPLES = 4, 2
-FINAL_SECONDS = 0.7  # set aside for each shape
+FINAL_SECONDS, FINAL_FLOORS = 0.6, 1500  # set aside for each shape; the second for slow ones
 BACKLOG = 3  # entries for each builder; more would be chosen on stale news
 
 
@@ -44,14 +46,19 @@ class Tuner:
         self._building: set[Path] = set()
         self._built: dict[Path, Result] = {}
         self._waiting: list[_Entry] = []
-        self._guests: list[_Entry] = []  # built for another shape, so they cost only a timing
-        self._timing: _Entry | None = None
+        self._guests: list[_Entry] = []  # built for another row, so they cost only a timing
+        self._timing: tuple[_Entry, Shape] | None = None
         self._wrong: set[tuple[Search, Kernel]] = set()
 
     def run(self, budget: float) -> list[Final]:
         """`budget` counts from the opening of the lab, and includes the finals."""
         self._resume()
-        end = budget - min(FINAL_SECONDS * len(self.searches), budget / 3)
+        for_finals = sum(
+            FINAL_SECONDS + FINAL_FLOORS * each.target.board.floor_seconds(shape, each.target.gpu)
+            for each in self.searches
+            for shape in each.shapes
+        )
+        end = budget - min(for_finals, budget / 3)
         halfway = (self.lab.clock() + end) / 2
         while (now := self.lab.clock()) < end:
             self._start_timing()
@@ -69,19 +76,21 @@ class Tuner:
         """A failure to build or run may have been the machine's fault, so it is not believed."""
         trials = [trial for trial in self.log.trials() if trial.outcome not in (NOT_BUILT, NOT_RUN)]
         for search in self.searches:
-            heading, times = self._heading(search).items(), {}
+            heading = self._heading(search).items()
+            shapes = {search.target.board.spec(shape): shape for shape in search.shapes}
             for trial in trials:
-                config = config_of(trial.settings) if heading <= vars(trial).items() else None
-                if config is None or config.first_broken_limit(search.target):
+                is_ours = trial.shape in shapes and heading <= vars(trial).items()
+                config = config_of(trial.settings) if is_ours else None
+                if not config or config.first_broken_limit(search.target):
                     continue
-                if self._candidate(search, config).source == trial.source:
-                    times[config] = trial.seconds or FAILED
+                if search.admits(config) and self._candidate(search, config).source == trial.source:
+                    search.record(config, shapes[trial.shape], trial.seconds or FAILED)
                     if trial.outcome in (HUNG, CRASHED):
                         search.suspects.fatal.add(config)
-            search.resume(times, CHALLENGERS)
+            search.resume(CHALLENGERS)
 
     def _start_builds(self, refining: bool) -> None:
-        """Each goes to the shape that has had the fewest."""
+        """Each goes to the row that has had the fewest."""
         searches = list(self.searches)
         room = self.lab.builders
         while searches and len(self._building) < room and len(self._waiting) < BACKLOG * room:
@@ -99,11 +108,13 @@ class Tuner:
     def _start_timing(self) -> None:
         while self._timing is None and (entry := self._next_entry()):
             search, candidate = entry
+            if (shape := search.next_shape(candidate.config)) is None:
+                continue
             if (build := self._built[candidate.path]).outcome == NOT_BUILT:
-                self._record(entry, build)
+                self._record(entry, shape, build)
             elif candidate.config not in search.suspects.fatal:
-                self._timing = entry
-                self.lab.start_timing(candidate, search.target, search.shape, SEARCH_SAMPLES)
+                self._timing = entry, shape
+                self.lab.start_timing(candidate, search.target, shape, SEARCH_SAMPLES)
 
     def _next_entry(self) -> _Entry | None:
         if ready := [entry for entry in self._waiting if entry.candidate.path in self._built]:
@@ -112,7 +123,7 @@ class Tuner:
             return entry
         while self._guests:
             search, candidate = entry = self._guests.pop()
-            if candidate.config not in search.claimed:
+            if candidate.config not in search.claimed and search.admits(candidate.config):
                 search.claimed.add(candidate.config)
                 return entry
         return None
@@ -122,23 +133,26 @@ class Tuner:
             if built:
                 self._building.remove(built.path)
                 self._built[built.path] = result
-            elif entry := self._timing:
-                self._timing = None
-                self._record(entry, result)
-                if result.best and entry.candidate.generic:
+            elif self._timing:
+                (entry, shape), self._timing = self._timing, None
+                self._record(entry, shape, result)
+                if entry.search.next_shape(entry.candidate.config):
+                    self._waiting.insert(0, entry)
+                elif result.best and entry.candidate.generic:
                     siblings = (s for s in self.searches if s.suspects is entry.search.suspects)
                     self._guests += (_Entry(sibling, entry.candidate) for sibling in siblings)
 
-    def _record(self, entry: _Entry, result: Result) -> None:
+    def _record(self, entry: _Entry, shape: Shape, result: Result) -> None:
         """The best sample counts, since builders disturb the others."""
         search, candidate = entry
-        search.record(candidate.config, result.best or FAILED)
+        search.record(candidate.config, shape, result.best or FAILED)
         if result.outcome in (HUNG, CRASHED):
             search.suspects.fatal.add(candidate.config)
         if result.outcome in (WRONG, CRASHED):
             self._wrong.add((search, candidate.config))
         trial = Trial(
             **self._heading(search),
+            shape=search.target.board.spec(shape),
             settings=settings_of(candidate.config),
             source=candidate.source,
             outcome=result.outcome,
@@ -150,27 +164,50 @@ class Tuner:
 
     def _final(self, search: Search) -> Final:
         """The incumbent and its challengers take turns, so that any drift touches all alike."""
-        rounds: dict[Kernel, list[float]] = {config: [] for config in self._finalists(search)}
+        running = self._finalists(search)
+        rounds: dict[Kernel, list[list[float]]] = defaultdict(list)
+
+        def finalist(config: Kernel) -> Finalist:
+            by_shape = map(median, zip(*rounds[config], strict=True))
+            return Finalist(
+                settings_of(config), [*map(geometric_mean, rounds[config])], [*by_shape]
+            )
+
         for turn in range(ROUNDS):
-            for config in list(rounds)[:: -1 if turn % 2 else 1]:
-                candidate = self._candidate(search, config)
-                self.lab.start_timing(candidate, search.target, search.shape, ROUND_SAMPLES)
-                ((_, result),) = self.lab.wait(None)
-                if result.mean:
-                    rounds[config].append(result.mean)
+            for config in running[:: -1 if turn % 2 else 1]:
+                if times := self._round(_Entry(search, self._candidate(search, config))):
+                    rounds[config].append(times)
                 else:
-                    self._record(_Entry(search, candidate), result)
-                    del rounds[config]
+                    rounds[config].clear()
+                    running.remove(config)
+            incumbent = finalist(search.incumbent)
+            running = [
+                c for c in running if c == search.incumbent or not finalist(c).has_lost(incumbent)
+            ]
             self._report()
         final = Final(
             **self._heading(search),
-            incumbent=Finalist(settings_of(search.incumbent), rounds.pop(search.incumbent, [])),
-            challengers=[Finalist(settings_of(config), times) for config, times in rounds.items()],
+            shapes=[search.target.board.spec(shape) for shape in search.shapes],
+            row=search.plan.row,
+            incumbent=incumbent,
+            challengers=[finalist(c) for c in rounds if rounds[c] and c != search.incumbent],
             tried=len(search.seconds),
             failed=list(search.seconds.values()).count(FAILED),
         )
         self.log.add(final)
         return final
+
+    def _round(self, entry: _Entry) -> list[float] | None:
+        """Its time on each shape, unless it fails on one."""
+        times = []
+        for shape in entry.search.shapes:
+            self.lab.start_timing(entry.candidate, entry.search.target, shape, ROUND_SAMPLES)
+            ((_, result),) = self.lab.wait(None)
+            if not result.mean:
+                self._record(entry, shape, result)
+                return None
+            times.append(result.mean)
+        return times
 
     def _finalists(self, search: Search) -> list[Kernel]:
         """An incumbent that only hung or did not run may have met a busy machine, so it is in."""
@@ -188,14 +225,12 @@ class Tuner:
         return [search.incumbent] * is_in + challengers[:CHALLENGERS]
 
     def _candidate(self, search: Search, config: Kernel) -> Candidate:
-        return self.candidates.get(search.target, config, search.shape)
+        return self.candidates.get(search.target, config, search.shapes)
 
     def _heading(self, search: Search) -> dict[str, Any]:
-        board = search.target.board
         return {
-            "board": board.name,
+            "board": search.target.board.name,
             "gpu": search.target.gpu.name,
-            "shape": board.spec(search.shape),
             "machine": self.lab.machine,
             "compiler": self.lab.compiler,
         }

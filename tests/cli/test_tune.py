@@ -40,6 +40,10 @@ SMALL_SPACE = """
 from fp4sub.kernels.kernel import Space as _Space
 Tcgen05.space = lambda *_: _Space({}, {"stages": (3, 5)})
 """
+ON_THE_CPU = f"""
+from fp4sub.tuning import processes; processes.STATION = {CPU_STATION!r}
+from fp4sub.kernels.tcgen05 import Tcgen05{SMALL_SPACE}
+"""
 
 
 @pytest.fixture
@@ -52,28 +56,56 @@ def row(shape=SHAPE):
     return load_table(TARGET, Sources(), {}).row_for(TARGET.board.shape(shape))
 
 
-def final(shape, old, new, stages=3, rounds=9):
+def final(shape, old, new, stages=3, **fields):
     settings = settings_of(row(shape).config)
     return Final(
-        **{"board": "gemm", "gpu": "B200", "shape": shape, "machine": "B200", "compiler": "cc"},
-        incumbent=Finalist(settings, [old] * rounds),
-        challengers=[Finalist(settings | {"stages": stages}, [new] * rounds)],
+        **{"board": "gemm", "gpu": "B200", "machine": "B200", "compiler": "cc"} | fields,
+        shapes=[shape],
+        incumbent=Finalist(settings, [old] * 9),
+        challengers=[Finalist(settings | {"stages": stages}, [new] * 9)],
         tried=2,
         failed=0,
     ).line()
 
 
 def test_tune_adds_a_row_for_a_users_shape(fp4sub, folder, cpu_template):
-    prelude = (
-        f"from fp4sub.tuning import processes; processes.STATION = {CPU_STATION!r}\n"
-        f"from fp4sub.kernels.tcgen05 import Tcgen05{SMALL_SPACE}"
+    done = fp4sub(
+        "tune", "gemm", "--shape", SHAPE, "--budget", 300, prelude=ON_THE_CPU, env=ON_A_B200
     )
-    done = fp4sub("tune", "gemm", "--shape", SHAPE, "--budget", 300, prelude=prelude, env=ON_A_B200)
     assert "gemm 2×8×256: 10.00 → 8.00 µs with stages=5 (3 tried)" in done.stdout
     assert "Tuning: 1 tried" in done.stderr
     assert (row().config.stages, row().note) == (5, "measured at 8.00 µs on a CPU: not a GPU")
     assert "# first match wins" in (folder / "configs/gemm.yaml").read_text()
     assert "No row of gemm changes" in fp4sub("tune", "--apply", "out/tuning.log").stdout
+
+
+def test_in_place_tunes_each_row_on_the_shapes_that_it_serves(fp4sub, folder, cpu_template, edit):
+    edit("{n: 4096, k: 7168}\n      stages: 6", "{m: {max: 1}}\n      stages: 5")
+    lines = f"\ufeffgemm {SHAPE} # few", "", "GEMM m: 3; n: 16; k: 256", "gemv m: 1; k: 64"
+    Path("shapes").write_bytes("\r\n".join(lines).encode())
+    shapes = "--shape", "m: 1; n: 8; k: 256", "--shape-file", "shapes"
+    done = fp4sub("tune", "gemm", "--in-place", *shapes, prelude=ON_THE_CPU, env=ON_A_B200)
+    assert "gemm any other shape: 10.00 → 8.00 µs with stages=5" in done.stdout
+    assert [
+        (r.condition, r.config.stages, r.note) for r in load_table(TARGET, Sources(), {}).rows
+    ] == [
+        ("m <= 1", 5, "measured at 8.00 µs on a CPU: not a GPU, for 1×8×256"),
+        ("", 5, "measured at 8.00 µs on a CPU: not a GPU, the geomean for 2×8×256, 3×16×256"),
+    ]
+    assert "No row of gemm changes" in fp4sub("tune", "--apply", "out/tuning.log").stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\ngem m: 1", "shapes:2: unknown board 'gem'"),
+        ("gemm m: 1; n: 8; k: 7", "shapes:1: gemm does not take"),
+        ("# none", "has no shape of any board"),
+    ],
+)
+def test_a_bad_file_of_shapes_is_refused(fp4sub, folder, text, message):
+    Path("shapes").write_text(text)
+    assert message in fp4sub("tune", "--all", "--shape-file", "shapes", status=2).stderr
 
 
 def test_a_sweep_does_the_same_search_without_fp4sub(fp4sub, cpu_template, environment, tmp_path):
@@ -140,6 +172,21 @@ def test_apply_leaves_a_row_that_was_edited_since(fp4sub, edit):
     edit("stages: 4", "stages: 2")
     assert "has changed since the search" in fp4sub("tune", "--apply", "log").stdout
     assert row().config.stages == 2
+
+
+def test_apply_leaves_out_a_row_that_is_gone(fp4sub, folder):
+    Path("log").write_text(final(SHAPE, 2e-5, 1e-5, row="m <= 4"))
+    assert "gemm m <= 4: the table no longer has" in fp4sub("tune", "--apply", "log").stdout
+    assert row().config.stages == 4
+
+
+def test_apply_takes_a_final_with_one_shape_and_no_list(fp4sub, folder):
+    line = final(SHAPE, 2e-5, 1e-5).replace(
+        f'"shapes": ["{SHAPE}"], "row": null', f'"shape": "{SHAPE}"'
+    )
+    assert "shapes" not in line
+    Path("log").write_text(line.replace(', "by_shape": []', ""))
+    assert "Wrote 1 row" in fp4sub("tune", "--apply", "log").stdout
 
 
 def test_apply_refuses_a_cut_line_and_a_log_without_results(fp4sub, folder):

@@ -32,3 +32,6 @@ class CpuStation(Station):
         torch.set_num_threads(1)
         machine = Machine("hardware", "a CPU: not a GPU", "")
         return Backend(machine, torch.device("cpu"), synchronize=lambda: None), Clock()
+
+    def free_bytes(self):
+        return 1 << 40

@@ -18,7 +18,7 @@ class NamedCandidates:
     def __init__(self, edition="first"):
         self.edition = edition
 
-    def get(self, target, config, shape):
+    def get(self, target, config, shapes):
         name = "-".join(map(str, [self.edition, config.name, *config.settings.values()]))
         return Candidate(config, Path(f"{name}.py"), generic=True)
 

@@ -10,7 +10,7 @@ from fp4sub.tuning.search import Search, Suspects
 def first_two(name, gpu, folder):
     target, candidates = find_board(name).target(gpu), Candidates(Sources(), folder)
     config = plans_for(target, [], Sources())[0].seeds[0]
-    return [candidates.get(target, config, shape) for shape in target.board.ranked[:2]]
+    return [candidates.get(target, config, (shape,)) for shape in target.board.ranked[:2]]
 
 
 def test_one_file_serves_every_shape(tmp_path):
@@ -25,6 +25,15 @@ def test_a_kernel_that_is_compiled_for_each_shape_is_compiled_for_one(tmp_path):
     assert ["2880" in each.path.read_text() for each in (first, second)] == [True, False]
 
 
+def test_a_kernel_that_is_compiled_for_each_shape_is_compiled_for_all_of_a_rows(tmp_path):
+    target = find_board("mxfp4-mm").target("MI355X")
+    specs = "m: 600; n: 1232; k: 256", "m: 700; n: 3456; k: 256"
+    (plan,) = plans_for(target, specs, Sources(), in_place=True)
+    text = Candidates(Sources(), tmp_path).get(target, plan.seeds[0], plan.shapes).path.read_text()
+    assert "(600, 1232, 256)" in text
+    assert "(700, 3456, 256)" in text
+
+
 @pytest.mark.parametrize(
     "target", [board.target(gpu) for board in BOARDS for gpu in board.kernels], ids=str
 )
@@ -34,4 +43,4 @@ def test_every_kernel_proposes_distinct_rows_that_render(target, tmp_path):
         search = Search(plan, Suspects())
         configs = [search.claim(refining=turn % 2 == 1) for turn in range(6)]
         assert not any(config.first_broken_limit(target) for config in configs)
-        assert len({candidates.get(target, config, plan.shape).path for config in configs}) == 6
+        assert len({candidates.get(target, config, plan.shapes).path for config in configs}) == 6

@@ -10,22 +10,32 @@ from msgspec import structs
 from fp4sub.boards import BOARDS, find_board
 from fp4sub.errors import InputError
 from fp4sub.sources import Sources
-from fp4sub.tuning.editor import TableEditor
+from fp4sub.tables import Row
+from fp4sub.tuning.editor import TableEditor, exactly
 from fp4sub.tuning.plans import plans_for
 
 GEMM = find_board("gemm").target("B200")
 SHAPE = GEMM.board.shape("m: 1; n: 8; k: 256")
 WHEN = "{m: 1, n: 8, k: 256}"
+HEIGHTS = 1, 20, 100, 200, 1000, 2000
+
+
+def set_row(editor, target, shape, config, note="measured", in_place=False):
+    table = editor.table(target)
+    row = table.row_for(shape)
+    when = row.when if in_place else exactly(target, shape)
+    editor.set_row(target, table.rows.index(row), Row(when, config, note, ""))
+    row = editor.table(target).row_for(shape)
+    assert (row.when, row.config, row.note) == (when, config, note)
 
 
 @pytest.fixture
 def edited(tmp_path):
-    def edit(text, note="measured", **changes):
+    def edit(text, note="measured", target=GEMM, in_place=False, **changes):
         (tmp_path / "table.yaml").write_bytes(text.encode())
         editor = TableEditor(Sources(tmp_path), "table.yaml")
-        config = structs.replace(editor.table(GEMM).row_for(SHAPE).config, **changes)
-        editor.set_row(GEMM, SHAPE, config, note)
-        assert editor.table(GEMM).row_for(SHAPE).note == note
+        config = structs.replace(editor.table(target).row_for(SHAPE).config, **changes)
+        set_row(editor, target, SHAPE, config, note, in_place)
         return editor.content().decode()
 
     return edit
@@ -60,13 +70,61 @@ def table(rows):
         ),
         (
             f"\n  - when: {WHEN}\n    <<: &deep {{stages: 4}}\n  - *deep\n",
-            f"\n  - when: {WHEN}\n    note: measured\n    stages: 2\n"
-            "    <<: &deep {stages: 4}\n  - *deep\n",
+            f"\n  - when: {WHEN}\n    note: measured\n    <<: &deep {{stages: 4}}\n"
+            "    stages: 2\n  - *deep\n",
+        ),
+        (
+            f"\n  - {{when: {WHEN}, stages: &s 4}}\n  - {{stages: *s}}",
+            f"\n  - {{when: {WHEN}, note: measured, stages: 2}}\n  - {{stages: &s 4}}",
         ),
     ],
 )
 def test_only_the_row_changes(edited, before, after):
     assert edited(table(before), stages=2) == table(after)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (" [{}]", " [{note: measured, stages: 2}]"),
+        ("\n  - {stages: 4} # rest", "\n  - {note: measured, stages: 2} # rest"),
+        ("\n  - block_m: 64 # few", "\n  - note: measured\n    block_m: 64 # few\n    stages: 2"),
+        (
+            "\n  - when: {m: {max: 8}}\n  - {}",
+            "\n  - when: {m: {max: 8}}\n    note: measured\n    stages: 2\n  - {}",
+        ),
+    ],
+)
+def test_a_range_or_the_catch_all_changes_where_it_stands(edited, before, after):
+    assert edited(table(before), in_place=True, stages=2) == table(after)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("cuda: {block_m: 8}", "cuda: {block_m: 32, split_k: 2}"),
+        ("cuda: {}", "cuda: {block_m: 32, split_k: 2}"),
+        ("cuda: {<<: *small}", "cuda: {<<: *small, block_m: 32, split_k: 2}"),
+        (
+            "cuda:\n        block_m: 8 # few\n        <<: *small\n      triton: {stages: 2}",
+            "cuda:\n        block_m: 32 # few\n        <<: *small\n        split_k: 2\n"
+            "      triton: {stages: 2}",
+        ),
+        (
+            "block_m: 8\n      cuda:\n        <<: *small",
+            "block_m: 32\n      cuda:\n        <<: *small\n        split_k: 2",
+        ),
+        ("cuda: *small", "cuda: *small\n      block_m: 32\n      split_k: 2"),
+        ("cuda: &own {block_m: 8}", "cuda: &own {block_m: 8}\n      block_m: 32\n      split_k: 2"),
+    ],
+)
+def test_a_kernels_own_mapping_takes_the_changes_unless_it_is_shared(edited, before, after):
+    head = "version: 1\nH100:\n  defaults: {kernel: cuda, cuda: &small {block_m: 8, warps_k: 4}}\n"
+    text = head + "  shapes:\n    - note: measured\n      "
+    target = find_board("mxfp4-mm").target("H100")
+    assert (
+        edited(text + before, target=target, in_place=True, block_m=32, split_k=2) == text + after
+    )
 
 
 def test_line_endings_and_the_byte_order_mark_stay(edited):
@@ -83,7 +141,7 @@ def test_any_note_stays_text(edited, rows, note):
 
 def test_a_change_that_would_reach_another_row_is_refused(edited):
     with pytest.raises(InputError, match="stages=2"):
-        edited(table(f"\n  - {{when: {WHEN}, stages: &s 4}}\n  - {{stages: *s}}"), stages=2)
+        edited(table(f"\n  - &row {{when: {WHEN}}}\n  - {{<<: *row, when: {{}}}}"), stages=2)
 
 
 def test_another_kernel_drops_the_old_ones_keys_and_hands_on_their_anchor(tmp_path):
@@ -96,8 +154,7 @@ def test_another_kernel_drops_the_old_ones_keys_and_hands_on_their_anchor(tmp_pa
     editor = TableEditor(Sources(tmp_path), "table.yaml")
     (plan,) = plans_for(target, ["m: 4; n: 2880; k: 512"], Sources())
     (hip,) = (seed for seed in plan.seeds if seed.name == "hip")
-    editor.set_row(target, plan.shape, hip, "measured")
-    assert editor.table(target).row_for(plan.shape).config == hip
+    set_row(editor, target, plan.shapes[0], hip)
     assert "# eight\n" in editor.content().decode()
     assert editor.content().endswith(b"\n    - {<<: &short {block_k: 512}, warps: 2}\n")
 
@@ -105,15 +162,16 @@ def test_another_kernel_drops_the_old_ones_keys_and_hands_on_their_anchor(tmp_pa
 @pytest.mark.parametrize(
     "target", [board.target(gpu) for board in BOARDS for gpu in board.kernels], ids=str
 )
+@pytest.mark.parametrize("in_place", [False, True])
 @settings(max_examples=2)
 @given(data=st.data())
-def test_the_packaged_tables_take_whatever_a_search_may_find(target, data):
+def test_the_packaged_tables_take_whatever_a_search_may_find(target, in_place, data):
     editor = TableEditor(Sources(), f"configs/{target.board.name}.yaml")
     comments = re.findall("# .*", editor.content().decode())
-    for plan in plans_for(target, [], Sources()):
+    others = [f"m: {m}; k: 768" + "; n: 16" * ("n" in target.board.dimensions) for m in HEIGHTS]
+    for plan in plans_for(target, others * in_place, Sources(), in_place):
         seed = data.draw(st.sampled_from(plan.seeds[::-1]))
         key = data.draw(st.sampled_from(list(seed.choices)))
         config = seed.adjusted({key: data.draw(st.sampled_from(seed.choices[key]))}, target) or seed
-        editor.set_row(target, plan.shape, config, "measured")
-        assert editor.table(target).row_for(plan.shape).config == config
+        set_row(editor, target, plan.shapes[0], config, in_place=in_place)
     assert re.findall("# .*", editor.content().decode()) == comments

@@ -13,7 +13,7 @@ from msgspec import defstruct
 
 from fp4sub.boards import find_board
 from fp4sub.kernels.kernel import Kernel, Space
-from fp4sub.tuning.log import Log
+from fp4sub.tuning.log import MAX_SLOWDOWN, Log
 from fp4sub.tuning.search import Plan
 from fp4sub.tuning.tuner import Tuner
 from tests.tuning.replay import BUILD_SECONDS, NamedCandidates, ReplayLab
@@ -59,10 +59,27 @@ def gap(configs):
 @pytest.mark.parametrize(("share_of_builds", "margin"), [(0.25, 0.02), (1, 0.01)])
 def test_the_search_comes_close_to_the_best_recorded_times(tmp_path, share_of_builds, margin):
     lab = ReplayLab(lambda config, shape: TIMES[shape][config], noise=0.004)
-    plans = [Plan(TARGET, shape, (CONFIGS[0],)) for shape in SHAPES]
+    plans = [Plan(TARGET, (shape,), (CONFIGS[0],)) for shape in SHAPES]
     budget = share_of_builds * len(CONFIGS) * BUILD_SECONDS / lab.builders
     finals = Tuner(plans, NamedCandidates(), lab, Log(tmp_path / "log"), lambda _: None).run(budget)
 
     winners = [Recorded(**{key: final.winner.settings[key] for key in KEYS}) for final in finals]
     assert gap(winners) < margin < gap([CONFIGS[0]] * len(SHAPES)) / 3
     assert lab.clock() <= budget
+
+
+def test_one_row_for_all_the_shapes_comes_close_to_the_best_with_few_timings(tmp_path):
+    def seconds(config):
+        return geometric_mean(times[config] for times in TIMES.values())
+
+    start = CONFIGS[1]  # the first is within 1% of the best as it is
+    fair = [c for c in CONFIGS if all(t[c] <= MAX_SLOWDOWN * t[start] for t in TIMES.values())]
+    lab = ReplayLab(lambda config, shape: TIMES[shape][config], noise=0.004)
+    plan = Plan(TARGET, tuple(SHAPES), (start,), row="")
+    tuner = Tuner([plan], NamedCandidates(), lab, log := Log(tmp_path / "log"), lambda _: None)
+    (final,) = tuner.run(len(CONFIGS) * BUILD_SECONDS / lab.builders / 2)
+
+    winner = Recorded(**{key: final.winner.settings[key] for key in KEYS})
+    assert winner in fair
+    assert seconds(winner) < 1.01 * min(map(seconds, fair)) < seconds(start)
+    assert len(list(log.trials())) < 0.6 * final.tried * len(SHAPES)

@@ -59,7 +59,7 @@ def tune(tmp_path, monkeypatch):
     monkeypatch.setitem(KERNELS, "rival", Rival)
 
     def run(lab, budget=600, shapes=SHAPES, seeds=None, plans=None, edition="first"):
-        plans = plans or [Plan(GEMM, shape, seeds or (Toy(),)) for shape in shapes]
+        plans = plans or [Plan(GEMM, (shape,), seeds or (Toy(),)) for shape in shapes]
         tuner = Tuner(plans, NamedCandidates(edition), lab, Log(tmp_path / "log"), lambda _: None)
         return tuner.run(budget)
 
@@ -100,7 +100,7 @@ def test_builds_only_what_can_work_and_each_only_once(tune):
 
 
 def test_boards_share_the_builders_by_their_number_of_shapes(tune):
-    plans = [Plan(GEMM, SHAPES[0], (Toy(),)), Plan(DUAL, DUAL.board.ranked[0], (Rival(),))]
+    plans = [Plan(GEMM, SHAPES[:1], (Toy(),)), Plan(DUAL, DUAL.board.ranked[:1], (Rival(),))]
     tune(lab := ReplayLab(formula, builders=3), budget=20, plans=plans)
     counts = Counter(config.name for config in lab.built)
     assert counts.total() == 3 * 5
@@ -192,3 +192,87 @@ def test_results_from_another_gpu_compiler_or_source_are_not_resumed(tune, chang
     second = ReplayLab(formula, **({change: "other"} if change != "edition" else {}))
     tune(second, budget=15, edition="other" if change == "edition" else "first")
     assert second.built == first.built
+
+
+def in_place(shapes=SHAPES, seed=None):
+    return [Plan(GEMM, shapes, (seed or Toy(),), row="")]
+
+
+def by_tile(**times):
+    """Microseconds on each of SHAPES, for the tiles that are named. Any other takes 10."""
+
+    def answer(config, shape):
+        time = times.get(f"tile{config.tile}", (10, 10, 10))[SHAPES.index(shape)]
+        return time if isinstance(time, str) else time * 1e-6
+
+    return answer
+
+
+def test_a_row_in_place_is_tuned_for_the_geometric_mean(tune):
+    (final,) = tune(ReplayLab(by_tile(tile64=(9, 9, 9), tile32=(5, 10.5, 10.5))), plans=in_place())
+    assert final.winner.settings["tile"] == 32
+    assert final.winner.seconds == pytest.approx((5 * 10.5 * 10.5) ** (1 / 3) * 1e-6, rel=0.01)
+    assert final.winner.by_shape == pytest.approx([5e-6, 10.5e-6, 10.5e-6], rel=0.01)
+
+
+@pytest.mark.parametrize("flaw", [11.5, outcomes.WRONG, outcomes.HUNG])
+@pytest.mark.parametrize("where", range(3))
+def test_one_slow_or_failing_shape_rules_a_candidate_out(tune, flaw, where):
+    flawed = [flaw if index == where else 1 for index in range(3)]
+    (final,) = tune(ReplayLab(by_tile(tile64=(9, 9, 9), tile32=flawed)), plans=in_place())
+    assert final.winner.settings["tile"] == 64
+
+
+def test_a_shape_that_proves_slow_only_in_the_final_rules_it_out_too(tune):
+    calls = Counter()
+
+    def lucky_at_first(config, shape):
+        calls[config, shape] += 1
+        return by_tile(tile64=(1, 1, 12 if calls[config, shape] > 1 else 10))(config, shape)
+
+    (final,) = tune(ReplayLab(lucky_at_first), plans=in_place())
+    assert final.challengers
+    assert final.winner is final.incumbent
+
+
+def test_the_shape_that_rules_most_out_is_timed_first(tune):
+    tune(lab := ReplayLab(by_tile(tile32=(20, 9, 9)), builders=1), plans=in_place())
+    timings = Counter(config for config, _ in lab.timed if config.tile == 32)
+    assert list(timings.values()) == [3, *[1] * (len(timings) - 1)]
+    assert len(timings) > 2
+
+
+def test_a_challenger_that_has_lost_is_timed_no_more(tune):
+    calls = Counter()
+
+    def lucky_at_first(config, shape):
+        calls[config] += 1
+        return 1e-5 if config == Toy() else 2e-5 if calls[config] > 1 else 0.9e-5
+
+    tune(ReplayLab(lucky_at_first), shapes=SHAPES[:1])
+    assert calls.pop(Toy()) == 1 + ROUNDS
+    assert max(calls.values()) == 1 + 2
+
+
+def test_a_row_in_place_resumes(tune):
+    tune(first := ReplayLab(formula), budget=15, plans=in_place(SHAPES[1:]))
+    (final,) = tune(second := ReplayLab(formula), plans=in_place(SHAPES[1:]))
+    assert len({config for config, _ in first.timed} & set(second.built)) <= 1 + CHALLENGERS
+    assert final.winner.settings["tile"] in (32, 64)
+    assert (final.winner.settings["depth"], final.winner.settings["split"]) == (8, 2)
+
+
+class Grouped(Toy, frozen=True, kw_only=True):
+    max_groups: int = 16
+
+    def space(self, target, shape):
+        return Space({"tile": (shape.extents["m"],)}, {"max_groups": (len(shape.groups),)})
+
+
+def test_a_row_in_place_keeps_its_room_for_groups_and_suits_its_tallest_shape(tune):
+    shapes = [GEMM.board.shape(f"m: {m}; n: 8; k: 256") for m in (32, 64, 256)]
+    plans = [*in_place(tuple(shapes[:2]), Grouped()), Plan(GEMM, (shapes[2],), (Grouped(),))]
+    lab = ReplayLab(lambda config, _: 1e-6 * config.max_groups * (1 + abs(config.tile - 64)))
+    row, own = tune(lab, plans=plans)
+    assert (row.winner.settings["tile"], row.winner.settings["max_groups"]) == (64, 16)
+    assert own.winner.settings["max_groups"] == 1
