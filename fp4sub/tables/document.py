@@ -6,7 +6,9 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import msgspec
 from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import ReaderError
 
 from fp4sub.errors import InputError, unknown
 
@@ -94,16 +96,24 @@ def parse(text: str, file: str) -> Entry:
         raise InputError(f"{file} is longer than the limit of {MAX_CHARACTERS:,} characters.")
     yaml: Any = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_DEPTH
+    yaml.composer.warn_double_anchors = False  # YAML lets a later anchor take the name over
     try:
         root = yaml.compose(text)
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = str(getattr(error, "problem", None) or error).strip()
-        if "'\\t'" in problem:
-            problem = "YAML does not take a tab here. Use spaces"
-        elif "depth" in problem:
-            problem = f"the nesting is deeper than the limit of {MAX_DEPTH} levels"
-        raise InputError(f"{file}:{mark.line + 1 if mark else 1}: {problem}.") from error
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise InputError(f"{file}:{line}: remove the control character here.") from error
+    except MarkedYAMLError as error:
+        raise InputError(f"{file}:{error.problem_mark.line + 1}: {_problem(error)}.") from error
     if root is None:
         raise InputError(f"{file} is empty. Delete it to use the packaged table.")
     return Entry(root, file, root.start_mark.line + 1)
+
+
+def _problem(error: MarkedYAMLError) -> str:
+    if isinstance(error, MaxDepthExceededError):
+        return f"the nesting is deeper than the limit of {MAX_DEPTH} levels"
+    if repr("\t") in error.problem:
+        return "YAML does not take a tab here. Use spaces"
+    if error.problem.startswith("mapping values"):
+        return "a key cannot start here. Check the indentation, and quote any text with a colon"
+    return str(error.problem)

@@ -11,6 +11,7 @@ from fp4sub.kernels import KERNELS, Kernel
 from fp4sub.kernels.kernel import spell
 from fp4sub.sources import Sources
 from fp4sub.tables.document import Entry, parse
+from fp4sub.tables.reach import Box, box_of, overlap, unclaimed
 from fp4sub.tables.rows import Row, Span, Table
 
 VERSION = 1
@@ -38,18 +39,22 @@ def load_table(target: Target, sources: Sources, settings: Mapping[str, str]) ->
         section.refuse("shapes is missing. Add `shapes: [{}]` to use the defaults everywhere.")
 
     rows: list[Row] = []
+    boxes: list[Box] = []
     for entry in parts["shapes"].items("shapes"):
         own = entry.fields("a row")
         when = _when(own.pop("when"), target.board) if "when" in own else {}
         note = own.pop("note").scalar("note", str) if "note" in own else ""
-        for earlier in rows:
-            if all(span.covers(when.get(key, Span())) for key, span in earlier.when.items()):
-                entry.refuse(
-                    f"this row can never match, because the row at {earlier.place} takes all of "
-                    "its shapes first. Move it above that row, or remove it."
-                )
+        box = box_of(when, target.board)
+        is_catch_all = not when and all(row.when for row in rows)  # needed, even if nothing is left
+        if not is_catch_all and not unclaimed(box, boxes):
+            first = next(row for row, other in zip(rows, boxes, strict=True) if overlap(box, other))
+            entry.refuse(
+                "this row can never match, because all of its shapes are taken above it, "
+                f"starting at {first.place}. Move it above that row, or remove it."
+            )
         config = _config([defaults, own, overrides], entry, target)
         rows.append(Row(when, config, "" if overrides else note, entry.place))
+        boxes.append(box)
     if not rows or rows[-1].when:
         parts["shapes"].refuse("no row takes the remaining shapes. End with one without `when`.")
     return Table(tuple(rows))
@@ -79,23 +84,21 @@ def _section(target: Target, sources: Sources) -> Entry:
 
 def _when(entry: Entry, board: Board) -> dict[str, Span]:
     when = {}
-    fields = entry.fields("when", list(board.dimensions))
-    for key, value in fields.items():
+    for key, value in entry.fields("when", list(board.dimensions)).items():
         if value.is_mapping:
             bounds = value.fields(key, ("min", "max"))
             span = Span(**{name: bound.scalar(name, int) for name, bound in bounds.items()})
         else:
             span = Span(value.scalar(key, int), value.scalar(key, int))
-        multiple = {"n": board.n_multiple, "k": board.k_multiple}.get(key, 1)
-        if max(-(-span.min // multiple), 1) * multiple not in span:
-            rule = f"a positive multiple of {multiple}" if multiple > 1 else "at least 1"
+        if not (sizes := box_of({key: span}, board)[key]):
+            rule = f"a positive multiple of {sizes.step}" if sizes.step > 1 else "at least 1"
             value.refuse(f"this row can never match: {key} is {rule}, and none is in its range.")
         when[key] = span
     return {key: when[key] for key in board.dimensions if when.get(key, Span()) != Span()}
 
 
-def _config(layers: list[Layer], row: Entry, target: Target) -> Kernel:
-    """Stack the layers. One that chooses another kernel drops the keys beneath it.
+def _stack(layers: list[Layer], target: Target) -> tuple[type[Kernel], Layer]:
+    """Later layers win, and one that chooses another kernel drops the keys beneath it.
 
     A mapping named after a kernel holds keys that wait until that kernel is chosen.
     """
@@ -111,9 +114,15 @@ def _config(layers: list[Layer], row: Entry, target: Target) -> Kernel:
                 kernel, entries = KERNELS[name], {}
         entries |= {key: entry for key, entry in layer.items() if key not in ("kernel", *offered)}
     for layer in reversed(layers):
-        if kernel.name in layer:
-            entries = layer[kernel.name].fields(kernel.name) | entries
+        for name in offered:
+            waiting = layer[name].fields(name, KERNELS[name].choices) if name in layer else {}
+            if name == kernel.name:
+                entries = waiting | entries
+    return kernel, entries
 
+
+def _config(layers: list[Layer], row: Entry, target: Target) -> Kernel:
+    kernel, entries = _stack(layers, target)
     kinds = {field.name: field.type for field in structs.fields(kernel)}
     values: dict[str, Any] = {}
     for key, entry in entries.items():

@@ -6,7 +6,7 @@ from fp4sub.boards import Shape
 from fp4sub.kernels import Kernel
 
 
-class Span(Struct, frozen=True, forbid_unknown_fields=True):
+class Span(Struct, frozen=True):
     """The sizes from `min` to `max`, both included."""
 
     min: int = 0
@@ -14,9 +14,6 @@ class Span(Struct, frozen=True, forbid_unknown_fields=True):
 
     def __contains__(self, size: int) -> bool:
         return self.min <= size and (self.max is None or size <= self.max)
-
-    def covers(self, other: "Span") -> bool:
-        return other.min in self and (self.max is None if other.max is None else other.max in self)
 
     def condition(self, name: str) -> str:
         """A Python expression that holds where the variable `name` is in the span."""

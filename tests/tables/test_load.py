@@ -1,7 +1,10 @@
 import re
+from contextlib import nullcontext
+from functools import partial
+from itertools import product
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from fp4sub.boards import find_board
@@ -25,14 +28,15 @@ B200:
 """
 
 
+def load_from(folder, text=TABLE, **settings):
+    (folder / "configs").mkdir(exist_ok=True)
+    (folder / "configs/grouped-gemm.yaml").write_bytes(text.encode())
+    return load_table(find_board("grouped-gemm").target("B200"), Sources(folder), settings)
+
+
 @pytest.fixture
 def load(tmp_path):
-    def load(text=TABLE, **settings):
-        (tmp_path / "configs").mkdir(exist_ok=True)
-        (tmp_path / "configs/grouped-gemm.yaml").write_bytes(text.encode())
-        return load_table(find_board("grouped-gemm").target("B200"), Sources(tmp_path), settings)
-
-    return load
+    return partial(load_from, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +75,11 @@ def test_a_row_overrides_the_defaults_and_a_setting_every_row(load):
         ("stages: 8", "block_n: 256", 8, "already given on line 7"),
         ("      stages: 8", "\tstages: 8", 8, "tab"),
         ("k: 7168", "k: 7000", 5, "can never match"),
-        ("{m: {max: 64}, g: {min: 2}}", "{m: 8, n: 4096, k: 7168}", 9, "can never match.*:5 "),
+        ("{m: {max: 64}, g: {min: 2}}", "{m: 8, n: 4096, k: 7168}", 9, "can never match.*:5\\."),
+        ("- {stages: 5}", "- {}\n    - {}", 12, "can never match"),
+        ("stages: 8", "note: measured: today", 8, "quote any text with a colon"),
+        ("stages: 8", "stages: \a8", 8, "control character"),
+        ("stages: 8", "stages: *depth", 8, "undefined alias"),
         ("    - {stages: 5}\n", "", 4, "no row takes the remaining shapes"),
         ("version: 1", "version: 2", 1, "reads version 1"),
         ("B200", "B300", 2, "Did you mean B200"),
@@ -81,6 +89,41 @@ def test_a_row_overrides_the_defaults_and_a_setting_every_row(load):
 def test_a_bad_row_is_refused_with_its_line_and_remedy(load, old, new, line, message):
     with pytest.raises(InputError, match=rf"grouped-gemm\.yaml:{line}: .*{message}"):
         load(TABLE.replace(old, new))
+
+
+SIZES = st.fixed_dictionaries({"min": st.integers(1, 4)}, optional={"max": st.integers(4, 5)})
+
+
+@given(st.lists(st.dictionaries(st.sampled_from("mg"), SIZES | st.integers(1, 5), min_size=1)))
+@example([{"m": {"max": 2}}, {"m": {"min": 3}}, {"g": 1}])
+def test_a_row_is_refused_just_when_no_shape_gets_to_it(tmp_path_factory, conditions):
+    def matches(when, **sizes):
+        spans = {k: Span(**v) if isinstance(v, dict) else Span(v, v) for k, v in when.items()}
+        return all(sizes[key] in span for key, span in spans.items())
+
+    reached = {
+        next((row for row, when in enumerate(conditions) if matches(when, m=m, g=g)), None)
+        for m, g in product(range(1, 7), repeat=2)
+    }
+    dead = [row for row in range(len(conditions)) if row not in reached]
+    rows = "".join(f"  - when: {when}\n" for when in conditions)
+    refusal = pytest.raises(InputError, match=f"yaml:{dead[0] + 4}: this row") if dead else None
+    with refusal or nullcontext():
+        load_from(tmp_path_factory.mktemp("table"), f"version: 1\nB200:\n  shapes:\n{rows}  - {{}}")
+
+
+def test_sizes_between_the_multiples_do_not_keep_a_row_alive(load):
+    text = TABLE.replace("n: 4096, k: 7168", "k: {max: 256}")
+    with pytest.raises(InputError, match=":9: this row can never match"):
+        load(text.replace("m: {max: 64}", "k: {max: 500}"))
+
+
+def test_keys_that_wait_for_another_kernel_are_checked_too(tmp_path):
+    (tmp_path / "configs").mkdir()
+    table = "version: 1\nMI355X:\n  shapes: [{kernel: triton, hip: {blok_m: 16}}]"
+    (tmp_path / "configs/mxfp4-mm.yaml").write_text(table)
+    with pytest.raises(InputError, match=r":3: .*Did you mean block_m"):
+        load_table(find_board("mxfp4-mm").target("MI355X"), Sources(tmp_path), {})
 
 
 def test_two_products_must_fit_tensor_memory():
@@ -93,11 +136,13 @@ def test_two_products_must_fit_tensor_memory():
     [
         lambda text: "\ufeff" + text.replace("\n", "  \r\n").rstrip(),
         lambda text: re.sub(r": (\d+)", r': "\1"', text).replace("B200", "b200"),
+        lambda text: text.replace("128", "&size 128"),
         lambda text: text.replace("{kernel", "&all {kernel").replace(
             "{stages", "{<<: *all, stages"
         ),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_a_table_as_people_save_it_gives_the_same_rows(load, save):
     assert load(save(TABLE)) == load()
 
