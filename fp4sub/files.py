@@ -1,4 +1,4 @@
-"""Writes that leave either the old file or the new one, whenever they are cut off."""
+"""Reads with a limit, and writes that leave the old file or the new one if they are cut off."""
 
 import fcntl
 import os

@@ -48,7 +48,10 @@ def render_table(target: Target, table: Table, sources: Sources) -> str:
 
     def load(name: str) -> tuple[str, str, None]:
         path = f"templates/{name}"
-        return sources.read(path), str(sources.path(path)), None
+        try:
+            return sources.read(path), str(sources.path(path)), None
+        except FileNotFoundError as error:
+            raise jinja2.TemplateNotFound(name, f"there is no {path}.") from error
 
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(load),
@@ -71,12 +74,11 @@ def render_table(target: Target, table: Table, sources: Sources) -> str:
     }
     try:
         return environment.get_template(f"boards/{target.board.module}.py.j2").render()
-    except (jinja2.TemplateError, TypeError, ArithmeticError) as error:
-        # Jinja puts the template's own lines in the traceback.
+    except Exception as error:
+        # A template is a program, and may fail in any way. Jinja puts its lines in the traceback.
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.endswith("j2")]
-        if not frames:
-            raise
-        raise InputError(f"{frames[-1].filename}:{frames[-1].lineno}: {error}") from error
+        place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else str(target)
+        raise InputError(f"{place}: {error}") from error
 
 
 def summarise(table: Table) -> str:

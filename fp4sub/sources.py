@@ -1,8 +1,11 @@
 """Where tables and templates come from: the user's folder first, then the package."""
 
+import io
+import os
 from pathlib import Path
 
 from fp4sub.errors import InputError
+from fp4sub.files import read_at_most, write_atomically
 
 _PACKAGE = Path(__file__).parent
 # A wheel holds configs/ and templates/ inside the package, a checkout beside it.
@@ -10,14 +13,32 @@ PACKAGED = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 MAX_FILE_BYTES = 1_000_000
 
 
-def read_text(path: Path) -> str:
-    """A user's text file, without its byte-order mark and with plain newlines."""
+def within_limit(content: bytes, place: object, limit: int = MAX_FILE_BYTES) -> bytes:
+    if len(content) > limit:
+        raise InputError(f"{place} is larger than the limit of {limit:,} bytes.")
+    return content
+
+
+def as_text(content: bytes, place: object) -> str:
+    """A user's text, without its byte-order mark and with plain newlines."""
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
-        return path.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 ({error.reason}). Save it as UTF-8.") from error
+        raise InputError(f"{place} is not UTF-8 ({error.reason}). Save it as UTF-8.") from error
+
+
+def read_text(path: Path) -> str:
+    return as_text(within_limit(read_at_most(path, MAX_FILE_BYTES), path), path)
+
+
+def copy_packaged(folder: str) -> tuple[int, int]:
+    """Copy `configs` or `templates` here. Returns how many files were absent, and of how many."""
+    files = (path for path in (PACKAGED / folder).rglob("*") if path.is_file())
+    names = [path.relative_to(PACKAGED) for path in files if "__pycache__" not in path.parts]
+    absent = [name for name in names if not os.path.lexists(name)]
+    for name in absent:
+        write_atomically(name, (PACKAGED / name).read_bytes())
+    return len(absent), len(names)
 
 
 class Sources:

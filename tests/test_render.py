@@ -97,11 +97,21 @@ def test_any_text_stays_inside_the_docstring(text):
     assert ast.literal_eval(f'"""{docstring(text)}"""') == text
 
 
-def test_a_template_in_the_users_folder_wins_and_its_typo_has_a_line(tmp_path):
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ("{{ bord.name }}", "'bord' is undefined"),
+        ("{% if %}", "Expected an expression"),
+        ("{% include 'absent.cuh' %}", "there is no templates/absent.cuh"),
+        ("{{ board.name.index('?') }}", "substring not found"),
+        ("{% include 'boards/gemm.py.j2' %}", "maximum recursion depth"),
+    ],
+)
+def test_a_template_in_the_users_folder_wins_and_its_mistake_has_a_line(tmp_path, mistake, message):
     own = tmp_path / "templates/boards/gemm.py.j2"
     own.parent.mkdir(parents=True)
-    own.write_text("# mine\n{{ bord.name }}\n")
+    own.write_text(f"# mine\n{mistake}\n")
     sources = Sources(tmp_path)
-    with pytest.raises(InputError, match=r"gemm\.py\.j2:2: 'bord' is undefined"):
+    with pytest.raises(InputError, match=rf"gemm\.py\.j2:2: {message}"):
         render(find_board("gemm").target("B200"), sources, {})
     assert sources.overrides == {"templates/boards/gemm.py.j2"}

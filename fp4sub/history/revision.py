@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from fp4sub.errors import InputError
-from fp4sub.sources import MAX_FILE_BYTES, PACKAGED, Sources
+from fp4sub.sources import PACKAGED, Sources, as_text, within_limit
 
 
 class Revision(Sources):
@@ -36,9 +36,7 @@ class Revision(Sources):
             content = _git("cat-file", "blob", f"{self.commit}:./{name}")
             if content is None:
                 raise InputError(f"{self.name} has no {name}.")
-            if len(content) > MAX_FILE_BYTES:
-                raise InputError(f"{self.path(name)} is over {MAX_FILE_BYTES:,} bytes.")
-            self._texts[name] = content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+            self._texts[name] = as_text(within_limit(content, self.path(name)), self.path(name))
         return self._texts[name]
 
 
