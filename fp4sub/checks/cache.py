@@ -1,27 +1,35 @@
-"""Remember builds, so that nothing that has not changed is compiled again."""
+"""Remember slow checks, so that nothing that has not changed is compiled or analysed again.
+
+A recipe holds all that goes into a result, in a form that `repr` spells out. The cache only saves
+time, so one that is damaged or cannot be written is passed over.
+"""
 
 import hashlib
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
-from msgspec import structs
 
-from fp4sub.checks.compilation import Build
 from fp4sub.files import write_atomically
 from fp4sub.toolchain import cache_dir
 
+T = TypeVar("T")
 
-def remembered(recipe: object, build: Callable[[], Build]) -> Build:
-    """`recipe` holds all that goes into the build. Only one that went through is kept."""
-    readers = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.*"))]
-    digest = hashlib.sha256(repr((recipe, readers)).encode()).hexdigest()
-    memo = cache_dir() / "builds" / f"{digest}.json"
+
+def recall(recipe: object, kind: type[T]) -> T | None:
     with suppress(OSError, msgspec.DecodeError):
-        return structs.replace(msgspec.json.decode(memo.read_bytes(), type=Build), cached=True)
-    result = build()
-    if not result.failed and not result.skipped:
-        with suppress(OSError):
-            write_atomically(memo, msgspec.json.encode(result))
-    return result
+        return msgspec.json.decode(_path(recipe).read_bytes(), type=kind)
+    return None
+
+
+def remember(recipe: object, result: object) -> None:
+    with suppress(OSError):
+        write_atomically(_path(recipe), msgspec.json.encode(result))
+
+
+def _path(recipe: object) -> Path:
+    digest = hashlib.sha256(repr(recipe).encode())
+    for module in sorted(Path(__file__).parent.glob("*.*")):  # a result depends on these too
+        digest.update(module.read_bytes())
+    return cache_dir() / "checks" / f"{digest.hexdigest()}.json"

@@ -1,63 +1,50 @@
 """Compile a submission's GPU code for its target, on a machine that needs no GPU."""
 
-import pkgutil
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import structs
 
 from fp4sub.boards import Shape, Target
+from fp4sub.boards.gpus import MI355X
+from fp4sub.checks import cuda, gfx950_hip, triton_kernels
+from fp4sub.checks.builds import Build, Unit
 from fp4sub.checks.findings import Finding
-
-WARM_UP_SECONDS = 120  # what a runner gives `python3 submission.py` before each stage
-
-
-class KernelUse(Struct, frozen=True, kw_only=True):
-    """What one compiled kernel takes of the GPU."""
-
-    name: str
-    registers: int  # per thread
-    shared_bytes: int  # per block, as far as the compiler knows
-    launch_shared_bytes: int | None = None  # what the launch adds, where that is known
-    spill_bytes: int  # stored, per thread
-    stack_bytes: int = 0
-    tensor_instructions: dict[str, int] | None  # counts by opcode; None without a disassembler
-
-
-class Build(Struct, frozen=True, kw_only=True):
-    """One run of a compiler. It failed if any finding is an error."""
-
-    compiler: str  # such as `nvcc 13.0 for sm_100a`
-    seconds: float = 0
-    cached: bool = False  # if so, `seconds` is from the run that filled the cache
-    kernels: tuple[KernelUse, ...] = ()
-    findings: tuple[Finding, ...] = ()
-    skipped: str = ""  # why it could not run
-
-    @property
-    def failed(self) -> bool:
-        return any(finding.is_error for finding in self.findings)
-
-
-# Takes a submission's text, and returns a build for each piece of it that the compiler handles.
-# Findings carry the submission's line numbers. It raises MissingError if a tool is not installed.
-Compiler = Callable[[str, Target], list[Build]]
-
-# By architecture, as `module:function`, so that only the ones in use are imported.
-COMPILERS: dict[str, tuple[str, ...]] = {
-    "sm_90a": ("fp4sub.checks.cuda:compile_inline",),
-    "sm_100a": ("fp4sub.checks.cuda:compile_inline",),
-    "gfx950": ("fp4sub.checks.gfx950_hip:compile_inline",),
-}
-TRITON_COMPILER = "fp4sub.checks.triton_kernels:compile_kernels"
+from fp4sub.checks.inline import find_inline_calls
+from fp4sub.checks.origins import locate
 
 
 def compile_submission(text: str, target: Target, shapes: Sequence[Shape] = ()) -> list[Build]:
-    """Triton kernels are compiled by calling the file on `shapes`, so not if there are none."""
-    compilers: list[Compiler] = [
-        pkgutil.resolve_name(name) for name in COMPILERS.get(target.gpu.arch, ())
-    ]
-    builds = [build for compiler in compilers for build in compiler(text, target)]
-    if re.search(r"^\s*(import|from) triton\b", text, re.MULTILINE):
-        builds += pkgutil.resolve_name(TRITON_COMPILER)(text, target, shapes)
+    """Triton kernels are compiled by calling the file on `shapes`, so not if there are none.
+
+    Findings carry the submission's line numbers. Raises MissingError if a tool is not installed.
+    """
+    builds = []
+    for call in find_inline_calls(text):
+        if call.unknown:
+            reason = f"the value of {call.unknown} on line {call.line} is only known at run time"
+            builds.append(Build(skipped=reason))
+            continue
+        is_hip = target.gpu == MI355X
+        units = gfx950_hip.units(call) if is_hip else cuda.units(call, target.gpu.arch)
+        builds += (_build(unit, text, call.line) for unit in units)
+    if re.search(r"^[ \t]*(import|from) triton\b", text, re.MULTILINE):
+        builds.append(triton_kernels.compile_kernels(text, target, shapes))
     return builds
+
+
+def _build(unit: Unit, text: str, call_line: int) -> Build:
+    def in_submission(finding: Finding) -> Finding:
+        if finding.line is None:
+            return finding
+        place = locate(unit.source.split("\n"), finding.line, {"": text.split("\n")})
+        return structs.replace(finding, line=place[1] if place else call_line)
+
+    given = re.sub("[\"']", "", " ".join(unit.flags))
+    flags = [word for flag in unit.code_flag.finditer(given) for word in flag[0].split()]
+    build = unit.compile(unit.source, flags)
+    findings = list(map(in_submission, build.findings))
+    if left_out := unit.code_flag.sub("", given).split():
+        message = f"compiled without {' '.join(left_out)}."
+        findings.append(Finding("flags", message, call_line, "notice"))
+    return structs.replace(build, findings=tuple(findings))

@@ -1,7 +1,6 @@
 """Compile a submission's CUDA as `load_inline` would, and report on each kernel."""
 
 import functools
-import importlib.util
 import os
 import re
 import shutil
@@ -15,22 +14,20 @@ from pathlib import Path
 
 from msgspec import structs
 
-from fp4sub.boards import Target
-from fp4sub.checks.cache import remembered
-from fp4sub.checks.compilation import Build, KernelUse
+from fp4sub.checks.builds import MAX_MESSAGES, Build, KernelUse, Unit, demangle, remembered
 from fp4sub.checks.findings import Finding
-from fp4sub.checks.inline import InlineCall, find_inline_calls
-from fp4sub.checks.origins import locate
+from fp4sub.checks.inline import InlineCall
 from fp4sub.errors import MissingError
-from fp4sub.toolchain import INSTALL_RUN, cuda_home
+from fp4sub.toolchain import INSTALL_RUN, cuda_home, package_folder
 
 GPU_FILE, CPP_FILE = "cuda.cu", "main.cpp"
-MAX_MESSAGES = 10
 
 # What `load_inline` adds of its own accord.
 _TORCH_FLAGS = (
-    *(f"-D__CUDA_NO_{name}__" for name in ("HALF_OPERATORS", "HALF_CONVERSIONS")),
-    *(f"-D__CUDA_NO_{name}__" for name in ("BFLOAT16_CONVERSIONS", "HALF2_OPERATORS")),
+    "-D__CUDA_NO_HALF_OPERATORS__",
+    "-D__CUDA_NO_HALF_CONVERSIONS__",
+    "-D__CUDA_NO_BFLOAT16_CONVERSIONS__",
+    "-D__CUDA_NO_HALF2_OPERATORS__",
     "--expt-relaxed-constexpr",
 )
 _IMPLICIT_HEADERS = {
@@ -39,12 +36,12 @@ _IMPLICIT_HEADERS = {
 }
 _TORCH_HEADER = re.compile(r'#\s*include\s*[<"](torch|ATen|c10|pybind11)/')
 
-# Some of nvcc's flags run programs or write files, so only those that shape the code are passed.
 _CODE_FLAG = re.compile(
     r"""(?<!\S)(
         -[DUI]\ ?[\w=,.+/-]+
       | --?(gencode|generate-code|arch|gpu-architecture|code|gpu-code|std|maxrregcount|ftz|fmad
-           |prec-div|prec-sqrt|rdc|relocatable-device-code|Xptxas|ptxas-options)[=\ ][\w=,.+-]+
+           |prec-div|prec-sqrt|rdc|relocatable-device-code|Xptxas|ptxas-options)
+        [=\ ](?!native)[\w=,.+-]+
       | -O\d | -G | -w
       | --?(use_fast_math|expt-[a-z-]+|extended-lambda|extra-device-vectorization|restrict
            |lineinfo|generate-line-info)
@@ -63,9 +60,16 @@ _ERROR = re.compile(r"^(?:(?:cuda\.cu|main\.cpp)[(:](\d+)[\d:)]* )?(.*\b(?:error
 _TENSOR_OPCODE = re.compile(r"^\s+/\*\w+\*/\s+(?:@\S+\s+)?([A-Z]+MMA\S*)", re.MULTILINE)
 
 
-def compile_inline(text: str, target: Target) -> list[Build]:
-    """Build everything that the submission `text` hands to `load_inline`."""
-    return [build for call in find_inline_calls(text) for build in _builds(call, text, target)]
+def units(call: InlineCall, arch: str) -> Iterator[Unit]:
+    for file, source, flags in (
+        (GPU_FILE, call.gpu_source, call.gpu_flags),
+        (CPP_FILE, call.cpp_source, call.cpp_flags),
+    ):
+        if source.strip():
+            headers = _IMPLICIT_HEADERS[file] if call.implicit_headers else ()
+            includes = "".join(f"#include <{name}>\n" for name in headers)
+            compile_file = functools.partial(compile_cuda, arch=arch, file=file)
+            yield Unit(includes + source, flags, _CODE_FLAG, compile_file)
 
 
 def compile_cuda(source: str, flags: Sequence[str], arch: str, file: str = GPU_FILE) -> Build:
@@ -92,34 +96,6 @@ def compile_cuda(source: str, flags: Sequence[str], arch: str, file: str = GPU_F
     return remembered((command, compiler, source, _disassembler()), build)
 
 
-def _builds(call: InlineCall, text: str, target: Target) -> Iterator[Build]:
-    if call.unknown:
-        reason = f"the value of {call.unknown} on line {call.line} is only known at run time"
-        yield Build(compiler="nvcc", skipped=reason)
-        return
-    units = (GPU_FILE, call.gpu_source, call.gpu_flags), (CPP_FILE, call.cpp_source, call.cpp_flags)
-    for file, source, given in units:
-        if not source.strip():
-            continue
-        if call.implicit_headers:
-            source = "".join(f"#include <{name}>\n" for name in _IMPLICIT_HEADERS[file]) + source
-        line = re.sub(r"[\"']|-arch=native", "", " ".join(given))
-        flags = [word for flag in _CODE_FLAG.finditer(line) for word in flag[0].split()]
-        build = compile_cuda(source, flags, target.gpu.arch, file)
-        findings = [in_submission(finding, source, text, call.line) for finding in build.findings]
-        if left_out := _CODE_FLAG.sub("", line).split():
-            message = f"compiled without {' '.join(left_out)}."
-            findings.append(Finding("flags", message, call.line, "notice"))
-        yield structs.replace(build, findings=tuple(findings))
-
-
-def in_submission(finding: Finding, source: str, text: str, call_line: int) -> Finding:
-    if finding.line is None:
-        return finding
-    place = locate(source.split("\n"), finding.line, {"": text.split("\n")})
-    return structs.replace(finding, line=place[1] if place else call_line)
-
-
 def _default_flags(source: str, flags: Sequence[str], arch: str, file: str) -> Iterator[str]:
     if "-cubin" not in flags:
         yield "-c"
@@ -130,7 +106,7 @@ def _default_flags(source: str, flags: Sequence[str], arch: str, file: str) -> I
         if not any(map(_ARCH_FLAG.match, flags)):
             yield f"-gencode=arch={arch.replace('sm', 'compute')},code={arch}"
     if _TORCH_HEADER.search(source):
-        if (torch := _package("torch")) is None:
+        if (torch := package_folder("torch")) is None:
             raise MissingError(f"this file includes torch's headers. {INSTALL_RUN}")
         for folder in torch / "include", torch / "include/torch/csrc/api/include":
             yield f"-isystem={folder}"
@@ -163,7 +139,7 @@ def _resources(
         findings.append(Finding("flags", message, severity="notice" if portable else "error"))
 
     chosen = {entry["symbol"]: entry for entry in native or entries}
-    listings = _listings(folder)
+    counts = _tensor_instructions(folder)
     kernels = [
         KernelUse(
             name=name,
@@ -171,41 +147,31 @@ def _resources(
             shared_bytes=int(entry["shared"] or 0),
             spill_bytes=int(entry["spill"]),
             stack_bytes=int(entry["stack"]),
-            tensor_instructions=dict(Counter(_TENSOR_OPCODE.findall(listings[key])))
-            if (key := (entry["arch"], entry["symbol"])) in listings
-            else None,
+            tensor_instructions=counts.get((entry["arch"], entry["symbol"])),
         )
         for name, entry in zip(demangle(list(chosen)), chosen.values(), strict=True)
     ]
     return tuple(sorted(kernels, key=lambda kernel: _by_number(kernel.name))), tuple(findings)
 
 
-def _listings(folder: Path) -> dict[tuple[str, str], str]:
-    """The machine code of each function, by architecture and symbol."""
-    listings: dict[tuple[str, str], str] = {}
+def _tensor_instructions(folder: Path) -> dict[tuple[str, str], dict[str, int]]:
+    """Counts by opcode, for each architecture and symbol."""
+    counts = {}
     if tool := _disassembler():
         for cubin in folder.glob("*.cubin"):
-            _, text = _run([str(tool), "--print-code", cubin.name], folder)
+            _, text = _run([tool, "--print-code", cubin.name], folder)
             head, *parts = re.split(r"^\.text\.(\S+):$", text, flags=re.MULTILINE)
             if arch := re.search(r"\.target\s+(sm_\w+)", head):
-                functions = zip(parts[::2], parts[1::2], strict=True)
-                listings |= {(arch[1], symbol): code for symbol, code in functions}
-    return listings
-
-
-def demangle(symbols: list[str]) -> list[str]:
-    """c++filt comes with the host compiler that nvcc needs."""
-    if not symbols or not shutil.which("c++filt"):
-        return symbols
-    _, names = _run(["c++filt", "--no-params", *symbols])
-    return names.replace("(anonymous namespace)::", "").splitlines()
+                for symbol, code in zip(parts[::2], parts[1::2], strict=True):
+                    counts[arch[1], symbol] = dict(Counter(_TENSOR_OPCODE.findall(code)))
+    return counts
 
 
 @functools.cache
 def _nvcc() -> tuple[Path, str]:
     nvcc = cuda_home() / "bin" / "nvcc"
     if not shutil.which("g++"):
-        raise MissingError("nvcc needs g++, and none is on PATH. Try: apt install g++")
+        raise MissingError("nvcc needs g++, and none is on PATH. Try: apt-get install g++")
     version = re.search(r"\bV(\d[\d.]+)", _run([str(nvcc), "--version"])[1])
     return nvcc, version[1] if version else "of unknown version"
 
@@ -214,7 +180,7 @@ def _nvcc() -> tuple[Path, str]:
 def _disassembler() -> str | None:
     """A full toolkit has one, and so has Triton's wheel."""
     folders = [str(cuda_home() / "bin"), *os.get_exec_path()]
-    if triton := _package("triton"):
+    if triton := package_folder("triton"):
         folders.append(str(triton / "backends/nvidia/bin"))
     return shutil.which("nvdisasm", path=os.pathsep.join(folders))
 
@@ -222,11 +188,6 @@ def _disassembler() -> str | None:
 def _by_number(name: str) -> str:
     """Sorts Row2 before Row10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(9), name)
-
-
-def _package(name: str) -> Path | None:
-    spec = importlib.util.find_spec(name)
-    return Path(spec.origin).parent if spec and spec.origin else None
 
 
 def _run(command: list[str], folder: Path | None = None) -> tuple[int, str]:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from fp4sub.checks.compilation import KernelUse
+from fp4sub.checks.builds import KernelUse
 
 _KERNEL = re.compile(
     r"^(?P<symbol>\w+):[^\n]*@(?P=symbol)\n(?P<code>.*?)^\s*\.amdhsa_kernel (?P=symbol)\n"

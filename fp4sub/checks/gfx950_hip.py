@@ -3,22 +3,18 @@
 import re
 import subprocess
 import time
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import structs
 
-from fp4sub.boards import Target
-from fp4sub.checks.cache import remembered
-from fp4sub.checks.compilation import Build
-from fp4sub.checks.cuda import MAX_MESSAGES, demangle, in_submission
+from fp4sub.checks.builds import MAX_MESSAGES, Build, Unit, demangle, remembered
 from fp4sub.checks.findings import Finding
 from fp4sub.checks.gfx950 import listings
-from fp4sub.checks.inline import InlineCall, find_inline_calls
-from fp4sub.clang import clang, package_folder
+from fp4sub.checks.inline import InlineCall
+from fp4sub.clang import clang
 from fp4sub.errors import MissingError
-from fp4sub.toolchain import INSTALL_RUN
+from fp4sub.toolchain import INSTALL_RUN, package_folder
 
 # The standard and the macros are those of torch 2.10's `load_inline`.
 _FLAGS = (
@@ -26,7 +22,6 @@ _FLAGS = (
     *("-D__HIP_PLATFORM_AMD__=1", "-DUSE_ROCM=1"),
     *("-include", str(Path(__file__).with_name("gfx950_prelude.h"))),
 )
-# Some of clang's flags run programs or write files, so only those that shape the code are passed.
 _CODE_FLAG = re.compile(
     r"""(?<!\S)(
         -[DU][\w=,.+-]+ | -O\w | -std=[\w+]+ | -w | -mllvm\ --?amdgpu-[\w=-]+
@@ -38,10 +33,10 @@ _CODE_FLAG = re.compile(
 _ERROR = re.compile(r"^(?:<stdin>:(\d+):\d+: )?(.*\berror: .*)$", re.MULTILINE)
 
 
-def compile_inline(text: str, target: Target) -> list[Build]:
-    """Build the HIP that the submission `text` hands to `load_inline`."""
-    calls = [call for call in find_inline_calls(text) if call.unknown or call.gpu_source.strip()]
-    return [_build_call(call, text) for call in calls]
+def units(call: InlineCall) -> Iterator[Unit]:
+    if call.gpu_source.strip():
+        includes = "#include <torch/types.h>\n" if call.implicit_headers else ""
+        yield Unit(includes + call.gpu_source, call.gpu_flags, _CODE_FLAG, _compile)
 
 
 def run_clang(source: str, *flags: str) -> subprocess.CompletedProcess[str]:
@@ -54,21 +49,8 @@ def run_clang(source: str, *flags: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, input=source, capture_output=True, text=True, errors="replace")
 
 
-def _build_call(call: InlineCall, text: str) -> Build:
-    if call.unknown:
-        reason = f"the value of {call.unknown} on line {call.line} is only known at run time"
-        return Build(compiler="clang", skipped=reason)
-    line = " ".join(call.gpu_flags)
-    flags = [word for flag in _CODE_FLAG.finditer(line) for word in flag[0].split()]
-    source = call.gpu_source
-    if call.implicit_headers:
-        source = f"#include <torch/types.h>\n{source}"
-    build = remembered((source, flags, clang()), partial(_build, source, flags))
-    findings = [in_submission(finding, source, text, call.line) for finding in build.findings]
-    if left_out := _CODE_FLAG.sub("", line).split():
-        message = f"compiled without {' '.join(left_out)}."
-        findings.append(Finding("flags", message, call.line, "notice"))
-    return structs.replace(build, findings=tuple(findings))
+def _compile(source: str, flags: Sequence[str]) -> Build:
+    return remembered((source, flags, clang()), lambda: _build(source, flags))
 
 
 def _build(source: str, flags: Sequence[str]) -> Build:

@@ -9,7 +9,6 @@ import kernelguard
 
 from fp4sub.checks.findings import Finding
 
-_HEADER = re.compile(r"\A(#!POPCORN (leaderboard|gpu) [\w-]+\n)+")
 # Some detectors take time with the square of a word's length: minutes, for one embedded binary.
 _LONG_WORD = re.compile(r"(?<![^\W_])([^\W_]{60})[^\W_]+([^\W_]{60})")
 
@@ -31,15 +30,9 @@ def _walk(root: ast.AST) -> list[ast.AST]:
 kernelguard.ast = SimpleNamespace(**vars(ast) | {"walk": _walk, "iter_child_nodes": _children})
 
 
-def check_guard(text: str) -> tuple[Finding, ...]:
-    """No detector reads a plain header, so files that differ only there are analysed once."""
-    return _analyse(_LONG_WORD.sub(r"\1\2", _HEADER.sub("", text)))
-
-
-@functools.lru_cache(maxsize=4)
-def _analyse(text: str) -> tuple[Finding, ...]:
+def analyse(text: str) -> tuple[Finding, ...]:
     """The verdict of `analyze_code`, without the hashes that it also computes."""
-    facts = kernelguard.build_submission_facts(text)
+    facts = kernelguard.build_submission_facts(_LONG_WORD.sub(r"\1\2", text))
     matches = [match for detect in kernelguard.CODE_DETECTORS for match in detect(facts)]
     _walk.cache_clear()
     _children.cache_clear()

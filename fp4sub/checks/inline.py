@@ -11,7 +11,7 @@ import ast
 import builtins
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -21,15 +21,19 @@ Function = ast.FunctionDef
 
 MAX_CALL_DEPTH = 4
 MAX_RANGE = 4096  # a longer loop computes data, not source
-_PARAMETERS = ["name", "cpp_sources", "cuda_sources", "sycl_sources", "functions"]
-_PARAMETERS += ["extra_cflags", "extra_cuda_cflags"]
+_PARAMETERS = (  # of `load_inline`, as far as the last that matters
+    *("name", "cpp_sources", "cuda_sources", "sycl_sources", "functions"),
+    *("extra_cflags", "extra_cuda_cflags"),
+)
 _MUTATORS = {"append", "extend", "insert", "pop", "remove", "update", "setdefault", "clear"}
 _METHODS = _MUTATORS | {"replace", "format", "join", "strip", "lstrip", "rstrip", "split"}
 _METHODS |= {"splitlines", "lower", "upper", "items", "keys", "values", "get", "dedent"}
 _BUILTINS = {"bool", "dict", "enumerate", "int", "len", "list", "map", "max", "min"}
 _BUILTINS |= {"sorted", "str", "sum", "tuple", "zip"}
-_IMPURE = (ast.Import, ast.ImportFrom, ast.While, ast.With, ast.Try, ast.ClassDef, ast.Global)
-_READS_ATTRIBUTES = ast.MatchClass
+_IMPURE = (
+    *(ast.Import, ast.ImportFrom, ast.While, ast.With, ast.Try, ast.ClassDef, ast.Global),
+    ast.MatchClass,  # it reads attributes
+)
 
 
 class InlineCall(NamedTuple):
@@ -46,6 +50,8 @@ class InlineCall(NamedTuple):
 
 def find_inline_calls(text: str) -> list[InlineCall]:
     """The distinct calls in a file whose syntax is valid."""
+    if "load_inline" not in text:
+        return []
     with warnings.catch_warnings(action="ignore"):
         return _Reader(ast.parse(text.encode())).read()
 
@@ -58,9 +64,10 @@ class _Reader:
         self.loaders = {"load_inline", *(a.asname for a in aliases if a.name == "load_inline")}
         self.loaders.discard(None)
         self.builders: dict[str, Function] = {}  # the functions that lead to a build
-        functions = [node for node in nodes if isinstance(node, Function)]
+        callees = {node: _callees(node) for node in nodes if isinstance(node, Function)}
         for _ in range(MAX_CALL_DEPTH):
-            self.builders |= {f.name: f for f in functions if any(self._builds_in(f))}
+            known = {*self.loaders, *self.builders}
+            self.builders |= {f.name: f for f, names in callees.items() if names & known}
         self.calls: list[InlineCall] = []
         self.depth = 0
         self.globals: Scope = {
@@ -72,23 +79,24 @@ class _Reader:
     def read(self) -> list[InlineCall]:
         self._run(self.module.body, self.globals)
         # Some files build on the first call. Start from the builders that no other one calls.
-        called = {_callee(call) for f in self.builders.values() for call in self._builds_in(f)}
-        called |= {_callee(call) for call in self._builds_in(self.module, functions=False)}
+        called = {name for function in self.builders.values() for name in _callees(function)}
+        called |= {_callee(call) for call in self._builds_in(self.module)}
         for name, function in self.builders.items():
             if name not in called:
                 self._enter(function, None, self.globals)
         return list(dict.fromkeys(self.calls))
 
-    def _builds_in(self, root: ast.AST, functions: bool = True) -> Iterator[ast.Call]:
-        for node in ast.iter_child_nodes(root):
-            if isinstance(node, ast.Call) and _callee(node) in {*self.loaders, *self.builders}:
-                yield node
-            if functions or not isinstance(node, Function):
-                yield from self._builds_in(node, functions)
+    def _builds_in(self, node: ast.AST) -> Iterator[ast.Call]:
+        """The calls that lead to a build, but for those in the bodies of functions."""
+        if isinstance(node, ast.Call) and _callee(node) in self.loaders | self.builders.keys():
+            yield node
+        if not isinstance(node, Function):
+            for child in ast.iter_child_nodes(node):
+                yield from self._builds_in(child)
 
     def _run(self, body: list[ast.stmt], scope: Scope) -> None:
         for statement in body:
-            if not isinstance(statement, Function) and any(self._builds_in(statement, False)):
+            if any(self._builds_in(statement)):
                 self._follow(statement, scope)
                 continue
             try:
@@ -120,7 +128,7 @@ class _Reader:
                 if isinstance(part, ast.ExceptHandler | ast.match_case):
                     self._run(part.body, dict(scope))
                 elif isinstance(part, ast.AST):
-                    for call in self._builds_in(ast.Expr(part)):  # type: ignore[arg-type]
+                    for call in self._builds_in(part):
                         self._call(call, scope)
         _forget(statement, scope)
 
@@ -158,7 +166,7 @@ def _short_range(*bounds: int) -> range:
 
 def _evaluate(node: ast.stmt | ast.expr, scope: Scope) -> Any:
     for part in ast.walk(node):
-        if isinstance(part, (*_IMPURE, _READS_ATTRIBUTES)) or (
+        if isinstance(part, _IMPURE) or (
             isinstance(part, ast.Attribute) and part.attr not in _METHODS
         ):
             raise _UnknownError
@@ -195,7 +203,11 @@ def _callee(call: ast.Call) -> str:
     return getattr(call.func, "id", None) or getattr(call.func, "attr", "")
 
 
-def _arguments(call: ast.Call, names: list[str]) -> dict[str, ast.expr]:
+def _callees(function: Function) -> set[str]:
+    return {_callee(node) for node in ast.walk(function) if isinstance(node, ast.Call)}
+
+
+def _arguments(call: ast.Call, names: Sequence[str]) -> dict[str, ast.expr]:
     """By name. What `**` unpacks goes under that name."""
     keywords = {keyword.arg or "**": keyword.value for keyword in call.keywords}
     return dict(zip(names, call.args, strict=False)) | keywords

@@ -1,14 +1,18 @@
 """Every check on one file, with a verdict for each step."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct, structs
 
 from fp4sub.boards import Shape, Target
-from fp4sub.checks.compilation import WARM_UP_SECONDS, Build, KernelUse, compile_submission
+from fp4sub.checks.builds import WARM_UP_SECONDS, Build, KernelUse
+from fp4sub.checks.compilation import compile_submission
 from fp4sub.checks.examples import example_shapes
 from fp4sub.checks.findings import Finding
+from fp4sub.checks.gate import by_architecture
 from fp4sub.checks.origins import with_origins
 from fp4sub.checks.rules import SAFE_NAME, Step, check_rules
 from fp4sub.errors import MissingError
@@ -81,6 +85,23 @@ def check_render(submission: Submission, compiles: bool = True) -> Report:
         for build in report.builds
     )
     return structs.replace(report, steps=tuple(steps), builds=tuple(builds))
+
+
+def check_renders(submissions: Sequence[Submission], compiles: bool) -> Iterator[Report]:
+    """In order. Runners of one architecture take turns, so the second finds the first's build."""
+
+    def check_each(group: list[Submission]) -> list[Report]:
+        return [check_render(submission, compiles) for submission in group]
+
+    groups = dict(enumerate(by_architecture(submissions)))
+    longest_first = sorted(groups, key=lambda index: -len(groups[index][0].table.configs))
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        futures = {index: pool.submit(check_each, groups[index]) for index in longest_first}
+        for index in groups:
+            yield from futures[index].result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _as_launched(kernel: KernelUse, submission: Submission) -> KernelUse:

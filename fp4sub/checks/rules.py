@@ -14,20 +14,23 @@ from typing import Literal
 from msgspec import Struct
 
 from fp4sub.boards import Target
+from fp4sub.checks.cache import recall, remember
 from fp4sub.checks.directives import check_directives
 from fp4sub.checks.findings import Finding
-from fp4sub.checks.guard import check_guard
 
 MAX_BYTES = 1_000_000
 SAFE_NAME = "submission.py"
 ENTRY_POINT = "custom_kernel"
 FORBIDDEN_WORD = "stream"
 MAX_LINES_NAMED = 20
+KERNELGUARD_VERSION = "0.3.1"  # the server's, which pyproject.toml pins
 
 # These runners get the whole job as one input of a GitHub workflow.
 WORKFLOW_RUNNERS = ("NVIDIA", "MI355X")
 MAX_JOB_CHARACTERS = 65_535
 TASK_CHARACTERS = (10_000, 12_500)  # the least and the most that a board's own files add
+
+_PLAIN_HEADER = re.compile(r"\A(#!POPCORN (leaderboard|gpu) [\w-]+\n)+")
 
 
 class Step(Struct, frozen=True):
@@ -57,7 +60,7 @@ def check_rules(content: bytes, target: Target | None, name: str = SAFE_NAME) ->
     findings += (*check_directives(text, target), *_check_word(text), *_check_job(text, target))
     syntax = Step.ran("syntax", tuple(_check_syntax(text)))
     guard = (
-        Step.ran("kernelguard", check_guard(text))
+        Step.ran("kernelguard", _check_guard(text))
         if all(finding.rule != "syntax" for finding in syntax.findings)
         else Step.not_run("kernelguard", "it calls any file with a syntax error valid")
     )
@@ -137,3 +140,14 @@ def _check_syntax(text: str) -> Iterator[Finding]:
         return
     if ENTRY_POINT not in names and not re.search(r"^from \S+ import \*", text, re.MULTILINE):
         yield Finding("entry point", f"the runner imports {ENTRY_POINT}. Define it.")
+
+
+def _check_guard(text: str) -> tuple[Finding, ...]:
+    """No detector reads a plain header, so files that differ only there are analysed once."""
+    body = _PLAIN_HEADER.sub("", text)
+    recipe = body, KERNELGUARD_VERSION
+    if (findings := recall(recipe, tuple[Finding, ...])) is None:
+        from fp4sub.checks.guard import analyse
+
+        remember(recipe, findings := analyse(body))
+    return findings

@@ -6,8 +6,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from functools import partial
-from importlib.metadata import distributions
 from pathlib import Path
 
 import msgspec
@@ -15,8 +13,7 @@ from msgspec import structs
 
 from fp4sub.boards import Shape, Target
 from fp4sub.boards.gpus import MI355X
-from fp4sub.checks.cache import remembered
-from fp4sub.checks.compilation import Build, KernelUse
+from fp4sub.checks.builds import Build, KernelUse, remembered
 from fp4sub.checks.cuda import compile_cuda
 from fp4sub.checks.findings import Finding
 from fp4sub.checks.gfx950 import listings
@@ -47,20 +44,22 @@ class Outcome(msgspec.Struct, frozen=True):
     missing_module: str = ""
 
 
-def compile_kernels(text: str, target: Target, shapes: Sequence[Shape]) -> list[Build]:
+def compile_kernels(text: str, target: Target, shapes: Sequence[Shape]) -> Build:
     """Build the kernels that importing the file, and calling it on `shapes`, would build."""
     if TritonGemm.name not in target.board.kernels.get(target.gpu.name, ()):
-        return [Build(compiler="Triton", skipped=f"fp4sub compiles no Triton kernels for {target}")]
+        return Build(skipped=f"fp4sub compiles no Triton kernels for {target}")
     if not shapes:
         reason = "Triton kernels compile only by running the file. If you trust it, pass --import"
-        return [Build(compiler="Triton", skipped=reason)]
+        return Build(skipped=reason)
     require("torch")
     require("triton")
-    recipe = text, shapes, target.gpu.arch
-    return [remembered((recipe, triton_version()), partial(_build, *recipe))]
+    arch = target.gpu.arch
+    return remembered((text, shapes, arch, triton_version()), lambda: _build(text, shapes, arch))
 
 
 def triton_version() -> str:
+    from importlib.metadata import distributions
+
     return next(iter(distributions(name="triton", path=[str(BESIDE), *sys.path]))).version
 
 
@@ -72,10 +71,10 @@ def dry_run(text: str, shapes: Sequence[Shape], arch: str) -> Outcome:
         submission, report = Path(folder, "submission.py"), Path(folder, "report.json")
         submission.write_bytes(text.encode())
         sizes = (",".join(map(str, shape.groups[0])) for shape in shapes)
-        command = [sys.executable, "-m", "fp4sub.harness.triton_dry_run", submission, report]
+        program = sys.executable, "-m", "fp4sub.harness.triton_dry_run"
         try:
             done = subprocess.run(
-                [*map(str, command), arch, *sizes],
+                [*program, submission, report, arch, *sizes],
                 cwd=folder,
                 env=environment,
                 stdin=subprocess.DEVNULL,

@@ -15,7 +15,7 @@ from fp4sub.errors import InputError, MissingError, SubmissionError
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from fp4sub.checks.compilation import KernelUse
+    from fp4sub.checks.builds import KernelUse
     from fp4sub.checks.report import Report
     from fp4sub.render import Submission
 
@@ -123,7 +123,7 @@ def _print(checked: Checked) -> None:
     from rich.padding import Padding
     from rich.text import Text
 
-    from fp4sub.checks.compilation import WARM_UP_SECONDS
+    from fp4sub.checks.builds import WARM_UP_SECONDS
 
     file, target, report = checked
     console = output.console()

@@ -4,7 +4,6 @@ import pytest
 from msgspec import structs
 
 from fp4sub.boards import Target, find_board
-from fp4sub.checks import cuda
 from fp4sub.checks.report import check_file
 from fp4sub.kernels.triton_gemm import TritonGemm
 from fp4sub.render import render_table
@@ -41,7 +40,7 @@ def check(source, flags=(), more=""):
     return check_file(f'{SUBMISSION}S = r"""{source}"""\n{more}\n{call}\n'.encode(), TARGET)
 
 
-def test_resources_are_reported_and_an_unchanged_file_is_not_built_again(monkeypatch):
+def test_resources_are_reported_and_an_unchanged_file_is_not_built_again():
     report = check(KERNELS)
     crowded, multiply = report.builds[0].kernels
     assert (multiply.shared_bytes, multiply.spill_bytes) == (1200, 0)
@@ -50,9 +49,8 @@ def test_resources_are_reported_and_an_unchanged_file_is_not_built_again(monkeyp
     assert report.steps[-1].status == "passed"
     assert [(f.rule, f.severity) for f in report.steps[-1].findings] == [("spills", "notice")]
 
-    monkeypatch.setattr(cuda, "_run", None)
     (again,) = check(KERNELS, more="# only the Python has changed").builds
-    assert (again.cached, again.kernels) == (True, (crowded, multiply))
+    assert again == structs.replace(report.builds[0], cached=True)
 
 
 def test_a_compilers_error_has_the_submissions_line():

@@ -1,11 +1,12 @@
 import random
 from datetime import date
+from importlib.metadata import version
 
 import kernelguard
 import pytest
 
 from fp4sub.boards import find_board
-from fp4sub.checks.rules import check_rules, deadline_notice
+from fp4sub.checks.rules import KERNELGUARD_VERSION, check_rules, deadline_notice
 from tests.history.samples import SUBMISSION
 
 GEMM = find_board("gemm").target("B200")
@@ -94,8 +95,17 @@ def test_a_name_that_the_profanity_filter_dislikes():
     ],
 )
 def test_the_verdict_is_kernelguards_own(text, refused):
+    assert version("kernelguard") == KERNELGUARD_VERSION
     assert kernelguard.analyze_code(text)["should_filter"] == refused
     assert {finding.rule for finding in errors(text)} == ({"kernelguard"} if refused else set())
+
+
+def test_kernelguards_verdict_is_remembered_for_the_same_code_alone(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    refusal = errors(REPLAYS_ITS_OUTPUT)
+    monkeypatch.setattr(kernelguard, "CODE_DETECTORS", [])
+    assert errors(REPLAYS_ITS_OUTPUT.replace("NVIDIA", "H100")) == refusal != []
+    assert errors(f"{REPLAYS_ITS_OUTPUT}# edited") == []
 
 
 def test_kernelguard_is_not_run_on_a_syntax_error_that_it_would_pass():
