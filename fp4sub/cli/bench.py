@@ -7,10 +7,16 @@ import typer
 
 from fp4sub.boards import Board
 from fp4sub.cli import options, output
+from fp4sub.cli.subject import history_of, runnable
 from fp4sub.errors import SubmissionError
-from fp4sub.harness.jobs import Job, Measurement, Timing
+from fp4sub.harness import worker
+from fp4sub.harness.jobs import Job, Measurement, Memory, Timing
+from fp4sub.history.results import measured
 
 OURS, FLOOR = "ours", "floor"
+MEMORY_LEGEND = (
+    "memory: beyond the inputs and outputs; <= if it includes some kept from earlier shapes."
+)
 
 
 def bench(
@@ -26,18 +32,11 @@ def bench(
 
     Example: fp4sub bench grouped-gemm --gpu H100 --peers
     """
-    from fp4sub.cli.subject import history_of, runnable
-    from fp4sub.harness import worker
-    from fp4sub.history.results import measured
-
     target, path = runnable(subject, gpu, settings)
     board, content = target.board, path.read_bytes()
-    job = Job(
-        path=path, target=target, shapes=tuple(map(board.shape, shapes or [])) or board.ranked
-    )
-    reports = worker.run(
-        f"fp4sub.harness.benchmark:{'bench_with_peers' if peers else 'bench'}", job
-    )
+    timed = tuple(map(board.shape, shapes or [])) or board.ranked
+    job = Job(path=path, target=target, shapes=timed, peers=peers)
+    reports = worker.run("fp4sub.harness.benchmark:bench", job)
     machine, *measurements = output.with_progress(reports, 1 + len(job.shapes), f"Timing {target}")
 
     if as_json:
@@ -46,6 +45,7 @@ def bench(
     else:
         _print_table(board, measurements)
         output.console().print(f"\nRun on hardware: {machine.name}, {machine.software}.")
+        output.console().print(MEMORY_LEGEND)
         for remark in dict.fromkeys(r for m in measurements for r in _remarks(m)):
             output.console().print(remark)
     result, note = measured(machine, measurements, board), " ".join([subject, *(settings or [])])
@@ -79,11 +79,13 @@ def _print_table(board: Board, measurements: list[Measurement]) -> None:
             row.append(f"{_us(theirs)} ({theirs / ours:.2f}×)" if theirs and ours else "not run")
         return row
 
-    table = output.table("Shape", right=[f"{name}, µs" for name in (FLOOR, OURS, *peers, "host")])
+    times = (f"{name}, µs" for name in (FLOOR, OURS, *peers, "host"))
+    table = output.table("Shape", right=[*times, "memory, MiB"])
     for m in measurements:
         error = f" ± {m.timing.error * 1e6:.2f}" if m.timing else ""
         host = _us(m.host_seconds) if m.host_seconds else ""
-        table.add_row(board.label(board.shape(m.shape)), *cells(_seconds(m), error), host)
+        memory = _mib(m.memory) if m.memory else ""
+        table.add_row(board.label(board.shape(m.shape)), *cells(_seconds(m), error), host, memory)
     table.add_row("geomean", *cells(_geomeans(measurements)), style="bold")
     output.console().print(table)
 
@@ -97,6 +99,10 @@ def _remarks(measurement: Measurement) -> list[str]:
         else f"{name} did not run: {result}"
         for name, result in {OURS: measurement.timing, **measurement.peers}.items()
     ]
+
+
+def _mib(memory: Memory) -> str:
+    return "<= " * bool(memory.inherited) + f"{memory.peak / 2**20:.2f}"
 
 
 def _us(seconds: float) -> str:

@@ -1,16 +1,20 @@
 """`fp4sub tune`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from fp4sub.boards import BOARDS, find_board
 from fp4sub.cli import options, output
+from fp4sub.cli.subject import mention_overrides
 from fp4sub.errors import InputError, MissingError, SubmissionError
-
-if TYPE_CHECKING:
-    from fp4sub.tuning.log import Final
+from fp4sub.sources import Sources
+from fp4sub.toolchain import local_gpu
+from fp4sub.tuning import session
+from fp4sub.tuning.apply import apply, read_finals
+from fp4sub.tuning.log import Final
+from fp4sub.tuning.plans import plans_for, read_shapes
 
 LOG = "tuning.log"
 
@@ -41,9 +45,6 @@ def tune(
 
     Example: fp4sub tune gemm --shape 'm: 64; n: 4096; k: 4096' --budget 60
     """
-    from fp4sub.tuning.apply import apply, read_finals
-    from fp4sub.tuning.session import describe
-
     if log:
         if shapes or shape_file or in_place or budget:
             raise InputError(
@@ -57,7 +58,9 @@ def tune(
         finals = _search(_specs(board, shapes or [], shape_file), in_place, budget, out / LOG)
 
     if not as_json:
-        print(*(output.printable(describe(final)) for final in finals), sep="\n", flush=True)
+        print(
+            *(output.printable(session.describe(final)) for final in finals), sep="\n", flush=True
+        )
     changes = list(apply(finals))
     if as_json:
         results = [vars(final) | {"winner": final.winner} for final in finals]
@@ -70,8 +73,6 @@ def tune(
 
 def _specs(board: str | None, shapes: list[str], file: Path | None) -> dict[str, list[str]]:
     """The shapes to tune, by board. An empty list stands for the ranked ones."""
-    from fp4sub.tuning.plans import read_shapes
-
     specs = {each.name: list(shapes) for each in ([find_board(board)] if board else BOARDS)}
     if file is None:
         return specs
@@ -85,13 +86,7 @@ def _specs(board: str | None, shapes: list[str], file: Path | None) -> dict[str,
 
 def _search(
     specs: dict[str, list[str]], in_place: bool, budget: float | None, log: Path
-) -> list["Final"]:
-    from fp4sub.cli.subject import mention_overrides
-    from fp4sub.sources import Sources
-    from fp4sub.toolchain import local_gpu
-    from fp4sub.tuning import session
-    from fp4sub.tuning.plans import plans_for
-
+) -> list[Final]:
     boards, gpu, sources = map(find_board, specs), local_gpu(), Sources()
     targets = [each.target(gpu.name) for each in boards if gpu and gpu.name in each.kernels]
     if not targets:

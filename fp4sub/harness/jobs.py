@@ -19,6 +19,7 @@ class Job(Struct, frozen=True, kw_only=True):
     shapes: tuple[Shape, ...]
     seed: int = 0
     stress: bool = False
+    peers: bool = False
 
 
 class Machine(Struct, frozen=True):
@@ -51,10 +52,18 @@ class Timing(Struct, frozen=True):
     method: str
 
 
+class Memory(Struct, frozen=True):
+    """Bytes of the device's memory, beyond a call's inputs and outputs."""
+
+    peak: int
+    inherited: int  # what the submission still held from earlier shapes, and this one may not need
+
+
 class Measurement(Struct, frozen=True, kw_only=True):
     shape: str
     floor: float
     failure: str | None = None
     timing: Timing | None = None
     host_seconds: float | None = None  # per call
+    memory: Memory | None = None
     peers: dict[str, Timing | str] = {}  # a string says why that peer did not run

@@ -63,8 +63,7 @@ class _Case:
     def run(self, data: Data, schedule: Schedule | None = None) -> Verdict:
         for tensor, content in zip(tensors_in(data), tensors_in(self.contents), strict=True):
             bits(tensor).copy_(bits(content))
-        for buffer in self.problem.output_buffers(data):
-            buffer.fill_(torch.nan)
+        self.problem.poison(data)
 
         call = self.backend.call(data, schedule, self.job.seed)
         outputs = self.problem.outputs(call.returned)

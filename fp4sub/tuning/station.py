@@ -113,14 +113,14 @@ class Workload:
         self._trials = 0
 
         # Torch loads its own kernels on first use, which must not pass for a candidate's hang.
-        self._poison([self._harsh])
+        self._problem.poison(self._harsh)
         blank = [torch.zeros_like(e.value, dtype=self._problem.dtype) for e in self._expected]
         mismatch(blank, self._expected, self._problem.dtype, self._board.tolerance)
         watch.time(lambda: None, 1, "", max_samples=2)
 
     def time(self, kernel: CustomKernel, samples: int) -> Result:
         """Check it on full-range inputs, time it on the board's, and check one timed call."""
-        self._poison([self._harsh, *self._inputs])
+        self._problem.poison(self._harsh, *self._inputs)
         if failure := self._mismatch(kernel(self._harsh), self._expected_harsh):
             return Result(WRONG, f"on full-range inputs, {failure}")
         returned: list[Any] = []
@@ -133,11 +133,6 @@ class Workload:
         if failure := self._mismatch(returned[-self._trials % len(returned)], self._expected):
             return Result(WRONG, failure)
         return Result(TIMED, best=timing.best, mean=timing.mean)
-
-    def _poison(self, inputs: list[Data]) -> None:
-        for data in inputs:
-            for buffer in self._problem.output_buffers(data):
-                buffer.fill_(torch.nan)
 
     def _mismatch(self, returned: Any, expected: list[Expected]) -> str | None:
         outputs = self._problem.outputs(returned)

@@ -102,26 +102,31 @@ def test_a_range_or_the_catch_all_changes_where_it_stands(edited, before, after)
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        ("cuda: {block_m: 8}", "cuda: {block_m: 32, split_k: 2}"),
-        ("cuda: {}", "cuda: {block_m: 32, split_k: 2}"),
-        ("cuda: {<<: *small}", "cuda: {<<: *small, block_m: 32, split_k: 2}"),
+        ("triton: {block_m: 8}", "triton: {block_m: 32, split_k: 2}"),
+        ("triton: {}", "triton: {block_m: 32, split_k: 2}"),
+        ("triton: {<<: *small}", "triton: {<<: *small, block_m: 32, split_k: 2}"),
         (
-            "cuda:\n        block_m: 8 # few\n        <<: *small\n      triton: {stages: 2}",
-            "cuda:\n        block_m: 32 # few\n        <<: *small\n        split_k: 2\n"
-            "      triton: {stages: 2}",
+            "triton:\n        block_m: 8 # few\n        <<: *small\n      hip: {stages: 2}",
+            "triton:\n        block_m: 32 # few\n        <<: *small\n        split_k: 2\n"
+            "      hip: {stages: 2}",
         ),
         (
-            "block_m: 8\n      cuda:\n        <<: *small",
-            "block_m: 32\n      cuda:\n        <<: *small\n        split_k: 2",
+            "block_m: 8\n      triton:\n        <<: *small",
+            "block_m: 32\n      triton:\n        <<: *small\n        split_k: 2",
         ),
-        ("cuda: *small", "cuda: *small\n      block_m: 32\n      split_k: 2"),
-        ("cuda: &own {block_m: 8}", "cuda: &own {block_m: 8}\n      block_m: 32\n      split_k: 2"),
+        ("triton: *small", "triton: *small\n      block_m: 32\n      split_k: 2"),
+        (
+            "triton: &own {block_m: 8}",
+            "triton: &own {block_m: 8}\n      block_m: 32\n      split_k: 2",
+        ),
     ],
 )
 def test_a_kernels_own_mapping_takes_the_changes_unless_it_is_shared(edited, before, after):
-    head = "version: 1\nH100:\n  defaults: {kernel: cuda, cuda: &small {block_m: 8, warps_k: 4}}\n"
+    head = (
+        "version: 1\nMI355X:\n  defaults: {kernel: triton, triton: &small {block_m: 8, warps: 8}}\n"
+    )
     text = head + "  shapes:\n    - note: measured\n      "
-    target = find_board("mxfp4-mm").target("H100")
+    target = find_board("mxfp4-mm").target("MI355X")
     assert (
         edited(text + before, target=target, in_place=True, block_m=32, split_k=2) == text + after
     )

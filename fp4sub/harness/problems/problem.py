@@ -78,6 +78,12 @@ class Problem(ABC):
     def output_buffers(self, data: Data) -> list[Tensor]:
         """The tensors in `data` that a submission may write to."""
 
+    def poison(self, *inputs: Data) -> None:
+        """So that an output which is left unwritten cannot pass."""
+        for data in inputs:
+            for buffer in self.output_buffers(data):
+                buffer.fill_(torch.nan)
+
     @abstractmethod
     def products(self, data: Data) -> list[Product]: ...
 

@@ -1,0 +1,194 @@
+"""`bench`, on a model of a GPU's memory and clock, and on a real one where there is one."""
+
+import json
+import subprocess
+import sys
+import weakref
+
+import pytest
+import torch
+from typer.testing import CliRunner
+
+from fp4sub.boards import find_board
+from fp4sub.cli import build_app
+from fp4sub.harness import benchmark, worker
+from fp4sub.harness.backends import Backend
+from fp4sub.harness.jobs import Job, Machine, Memory, Timing
+from fp4sub.harness.problems import problem_for
+
+MIB = 1 << 20
+TARGET = find_board("gemv").target("H100")
+SPECS = [f"m: {m}; k: 64; l: 1" for m in (8, 2, 16)]
+SUBMISSION = """\
+#!POPCORN leaderboard nvfp4_gemv
+#!POPCORN gpu H100
+from tests.harness.test_benchmark import MIB, gpu, right
+{}
+def custom_kernel(data):
+    m = len(data[0])
+    {}
+"""
+
+
+class Gpu:
+    """Torch's allocator takes more from the driver than it is asked for, and keeps it."""
+
+    def reset(self):
+        self.outside, self.reserved, self.current, self.peak = 500 * MIB, 0, 0, 0
+
+    def track(self, tensor):
+        self._add(tensor.nbytes)
+        weakref.finalize(tensor, self._add, -tensor.nbytes)
+        return tensor
+
+    def empty(self, size):
+        return self.track(torch.empty(size, dtype=torch.uint8))
+
+    def _add(self, size):
+        self.current += size
+        self.peak = max(self.peak, self.current)
+        self.reserved = max(self.reserved, self.current + 20 * MIB)
+
+    def mem_get_info(self):
+        return (1 << 36) - self.outside - self.reserved, 1 << 36
+
+    def memory_stats(self):
+        return {
+            "reserved_bytes.all.current": self.reserved,
+            "requested_bytes.all.current": self.current,
+            "requested_bytes.all.peak": self.peak,
+        }
+
+    def reset_peak_memory_stats(self):
+        self.peak = self.current
+
+    def synchronize(self):
+        pass
+
+
+class Clock:
+    host_seconds = 1e-5
+
+    def time(self, run, calls, method, between):
+        for _ in range(3):
+            between()
+            run()
+        gpu.outside += 6 * MIB  # as when torch loads kernels for the harness
+        return Timing(2e-6, 0, 2e-6, 2e-6, 3, method)
+
+
+gpu = Gpu()
+
+
+def right(data):
+    return problem_for(TARGET.board).expected(data, with_allowance=False)[0].value.half()
+
+
+@pytest.fixture
+def submission(tmp_path, monkeypatch):
+    gpu.reset()
+    for name in "mem_get_info", "memory_stats", "reset_peak_memory_stats", "synchronize":
+        monkeypatch.setattr(torch.cuda, name, getattr(gpu, name))
+    backend = Backend(Machine("hardware", "a model", ""), torch.device("cpu"), gpu.synchronize)
+    monkeypatch.setattr(benchmark, "hardware", lambda _: backend)
+    monkeypatch.setattr(benchmark, "Stopwatch", Clock)
+
+    def write(body, at_import=""):
+        (path := tmp_path / "submission.py").write_text(SUBMISSION.format(at_import, body))
+        return path
+
+    return write
+
+
+def measurements(path):
+    job = Job(path=path, target=TARGET, shapes=tuple(map(TARGET.board.shape, SPECS)))
+    return list(benchmark.bench(job))[1:]
+
+
+GROWING = "global held; gpu.outside += max(m * MIB - held, 0); held = max(m * MIB, held)"
+
+
+@pytest.mark.parametrize(
+    ("at_import", "body", "expected"),
+    [
+        ("", "return data[-1].copy_(right(data))", [Memory(0, 0)] * 3),
+        ("", "return gpu.track(right(data))", [Memory(0, 0)] * 3),
+        (
+            "",
+            "scratch = gpu.empty(m); return gpu.track(right(data))",
+            [Memory(8, 0), Memory(2, 0), Memory(16, 0)],
+        ),
+        (
+            "gpu.outside += MIB; scratch = gpu.empty(5)",
+            "return gpu.track(right(data))",
+            [Memory(MIB + 5, 0)] * 3,
+        ),
+        (
+            "held = 0",
+            f"{GROWING}; return gpu.track(right(data))",
+            [Memory(8 * MIB, 0), Memory(8 * MIB, 8 * MIB), Memory(16 * MIB, 8 * MIB)],
+        ),
+    ],
+    ids=["none", "an output", "a temporary", "taken at import", "kept and grown"],
+)
+def test_memory_beyond_inputs_and_outputs_is_counted(submission, at_import, body, expected):
+    assert [each.memory for each in measurements(submission(body, at_import))] == expected
+
+
+@pytest.mark.parametrize(
+    ("body", "failure"),
+    [
+        ("return right(data) + (m == 2) * 100", "values are wrong"),
+        ("assert m != 2; return right(data)", "AssertionError on line 7"),
+        # Right for the gauge and the warm-up, and remembered once the inputs are renewed.
+        ("return seen.setdefault(m, right(data))", "values are wrong"),
+    ],
+)
+def test_a_shape_that_fails_gets_no_time(submission, body, failure):
+    failed = measurements(submission(body, "seen = {}"))[1]
+    assert (failed.timing, failed.memory) == (None, None)
+    assert failure in failed.failure
+
+
+def test_the_command_reports_times_and_memory(submission, monkeypatch, tmp_path):
+    def printed(*options):
+        path = submission(f"{GROWING}; return gpu.track(right(data))", "held = 0")
+        arguments = ["bench", str(path), f"--out={tmp_path}", *(f"--shape={s}" for s in SPECS)]
+        result = CliRunner().invoke(build_app(), [*arguments, *options])
+        assert result.exit_code == 0, result.output
+        return result.stdout
+
+    monkeypatch.setattr(worker, "run", lambda _, job: benchmark.bench(job))
+    rows = [" ".join(line.split()) for line in printed().splitlines()[2:4]]
+    assert rows == ["8×64×1 1.20 2.00 ± 0.00 10.0 8.00", "2×64×1 1.20 2.00 ± 0.00 10.0 <= 8.00"]
+    last = json.loads(printed("--json"))["shapes"][-1]
+    assert last["memory"] == {"peak": 16 * MIB, "inherited": 8 * MIB}
+
+
+ON_A_GPU = """
+import ctypes, torch
+driver, address, held = ctypes.CDLL("libcuda.so.1"), ctypes.c_uint64(), 0
+plain = custom_kernel
+def custom_kernel(data):
+    global held
+    m = len(data[0])
+    temporary = torch.empty(1000 * m, dtype=torch.uint8, device="cuda")
+    if m > held:
+        assert not held or driver.cuMemFree_v2(address) == 0
+        assert driver.cuMemAlloc_v2(ctypes.byref(address), ctypes.c_size_t(m << 22)) == 0
+        held = m
+    return plain(data)
+"""
+
+
+@pytest.mark.gpu
+def test_memory_from_the_driver_and_from_torch_is_counted_on_a_gpu(tmp_path):
+    def fp4sub(*arguments):
+        command = [sys.executable, "-m", "fp4sub", *arguments, "--gpu", "H100"]
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    (path := tmp_path / "submission.py").write_text(fp4sub("render", "gemv", "--stdout") + ON_A_GPU)
+    report = fp4sub("bench", path, "--json", "--out", tmp_path, *(f"--shape={s}" for s in SPECS))
+    found = [shape["memory"]["peak"] for shape in json.loads(report)["shapes"]]
+    assert found == pytest.approx([32 * MIB, 32 * MIB, 64 * MIB], abs=4.1 * MIB)
+    assert [peak % (1 << 16) for peak in found] == [8000, 2000, 16000]
