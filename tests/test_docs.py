@@ -54,11 +54,11 @@ def test_a_board_added_as_the_page_says_renders_and_passes(tmp_path):
     for block in blocks("docs/adding-a-board.md"):
         heading, _, text = block.partition("\n")
         (tmp_path / heading.split()[1]).write_text(text)
-    with (tmp_path / "fp4sub/boards/__init__.py").open("a") as file:
-        file.write("from fp4sub.boards import linear\nBOARDS += (linear.BOARD,)\n")
 
     assert "nvfp4_linear/H100" in run(fp4sub("render", "linear", "--gpu", "H100"), tmp_path)
     assert "64×1024×2048" in run(fp4sub("explain", "linear"), tmp_path)
+    sweep = run(fp4sub("render", "linear", "--sweep"), tmp_path).strip()
+    assert "Tune linear on" in run([sys.executable, sweep, "--help"], tmp_path)
     assert "4 of 4 passed" in run(fp4sub("test", "linear"), tmp_path)
 
 

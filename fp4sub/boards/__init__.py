@@ -1,6 +1,8 @@
-"""What each leaderboard is: runners, shapes and limits."""
+"""What each leaderboard is: runners, shapes and limits. Any module here may define a `BOARD`."""
 
-from fp4sub.boards import dual_gemm, gemm, gemv, grouped_gemm, mxfp4_mm
+from importlib import import_module
+from pkgutil import iter_modules
+
 from fp4sub.boards.board import Board, Target
 from fp4sub.boards.gpus import Gpu
 from fp4sub.boards.shapes import Shape
@@ -8,15 +10,17 @@ from fp4sub.errors import InputError, unknown
 
 __all__ = ["BOARDS", "Board", "Gpu", "Shape", "Target", "find_board", "find_targets"]
 
-BOARDS = (grouped_gemm.BOARD, dual_gemm.BOARD, gemm.BOARD, gemv.BOARD, mxfp4_mm.BOARD)
+_MODULES = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]
+BOARDS: tuple[Board, ...] = tuple(each.BOARD for each in _MODULES if hasattr(each, "BOARD"))
 
 
 def find_board(name: str) -> Board:
     """The board with this short or official name, in any letter case."""
-    for board in BOARDS:
-        if name.lower() in (board.name, *board.leaderboards.values()):
-            return board
-    raise InputError(unknown("board", name, (board.name for board in BOARDS)))
+    boards = {board.name: board for board in BOARDS}
+    boards |= {official: board for board in BOARDS for official in board.leaderboards.values()}
+    if name.lower() not in boards:
+        raise InputError(unknown("board", name, boards))
+    return boards[name.lower()]
 
 
 def find_targets(name: str) -> list[Target]:

@@ -15,7 +15,12 @@ from fp4sub.tuning.search import Plan
 FRAME = "templates/sweep.py.j2"
 _STAND_INS = PACKAGED / "templates" / "sweep"  # for what the other machine need not have
 _INSTALLED = Path(__file__).parents[2]
-_ROOTS = ("fp4sub.tuning.standalone", "fp4sub.tuning.station")
+_ROOTS = (  # the modules that no import statement names
+    "fp4sub.tuning.standalone",
+    "fp4sub.tuning.station",
+    "fp4sub.boards.{board}",
+    "fp4sub.harness.problems.{board}",
+)
 
 
 def render_sweep(plans: Sequence[Plan], sources: Sources) -> str:
@@ -30,7 +35,7 @@ def render_sweep(plans: Sequence[Plan], sources: Sources) -> str:
         for _, shapes, seeds, row in plans
     ]
     files = {f"fp4sub/{name}": sources.read(name) for name in _templates(sources)}
-    files |= _modules([*_ROOTS, f"fp4sub.harness.problems.{target.board.module}"])
+    files |= _modules([name.format(board=target.board.module) for name in _ROOTS])
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )

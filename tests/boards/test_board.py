@@ -65,16 +65,22 @@ def test_an_official_name_chooses_its_own_runner():
     assert [target.runner for target in find_targets("modal_nvfp4_dual_gemm")] == ["B200"]
 
 
+@pytest.mark.parametrize(("typed", "meant"), [("gem", "gemm"), ("nvfp4_gem", "nvfp4_gemm")])
+def test_a_mistyped_board_gets_a_suggestion(typed, meant):
+    with pytest.raises(InputError, match=f"Did you mean {meant}\\?"):
+        find_board(typed)
+
+
 def test_a_gpu_of_another_architecture_is_refused():
     with pytest.raises(InputError, match="Choose from: NVIDIA, H100"):
         find_board("gemv").target("MI355X")
 
 
 @pytest.mark.parametrize(
-    ("board", "microseconds"),
-    list(zip(BOARDS, (24.6, 40.0, 11.8, 22.0, 1.9), strict=True)),
-    ids=[board.name for board in BOARDS],
+    ("name", "microseconds"),
+    {"grouped-gemm": 24.6, "dual-gemm": 40.0, "gemm": 11.8, "gemv": 22.0, "mxfp4-mm": 1.9}.items(),
 )
-def test_the_floor_is_the_roofline(board, microseconds):
+def test_the_floor_is_the_roofline(name, microseconds):
+    board = find_board(name)
     floor = geometric_mean(board.floor_seconds(shape, H100) for shape in board.ranked)
     assert round(floor * 1e6, 1) == microseconds
