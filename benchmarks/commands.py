@@ -85,7 +85,7 @@ def tuning_log(shapes: int) -> None:
     old, new = Finalist(settings, [2e-5] * 9), Finalist(settings | {"stages": 3}, [1e-5] * 9)
     common = {"board": "gemm", "gpu": "B200", "machine": "B200", "compiler": ""}
     finals = (
-        Final(**common, shape=spec, incumbent=old, challengers=[new], tried=2, failed=0)
+        Final(**common, shapes=[spec], incumbent=old, challengers=[new], tried=2, failed=0)
         for spec in (f"m: {m + 1}; n: 8; k: 256" for m in range(shapes))
     )
     Path("log").write_text("\n".join(final.line() for final in finals))

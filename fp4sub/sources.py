@@ -1,7 +1,8 @@
-"""Where tables and templates come from: the user's folder first, then the package."""
+"""The user's files. Tables and templates come from their folder first, then from the package."""
 
 import io
 import os
+import sys
 from pathlib import Path
 
 from fp4sub.errors import InputError
@@ -11,6 +12,7 @@ _PACKAGE = Path(__file__).parent
 # A wheel holds configs/ and templates/ inside the package, a checkout beside it.
 PACKAGED = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 MAX_FILE_BYTES = 1_000_000
+MAX_INPUT_BYTES = 2_000_000  # of a file to compare or record; the server takes half as much
 
 
 def within_limit(content: bytes, place: object, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -29,6 +31,13 @@ def as_text(content: bytes, place: object) -> str:
 
 def read_text(path: Path) -> str:
     return as_text(within_limit(read_at_most(path, MAX_FILE_BYTES), path), path)
+
+
+def read_input(path: Path) -> bytes:
+    """A file to compare or record, or stdin for `-`."""
+    if path == Path("-"):
+        return within_limit(sys.stdin.buffer.read(MAX_INPUT_BYTES + 1), "stdin", MAX_INPUT_BYTES)
+    return within_limit(read_at_most(path, MAX_INPUT_BYTES), path, MAX_INPUT_BYTES)
 
 
 def copy_packaged(folder: str) -> tuple[int, int]:

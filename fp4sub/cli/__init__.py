@@ -1,4 +1,4 @@
-"""Thin Typer commands. Only the one that runs is loaded, and it imports only what it needs."""
+"""Thin Typer commands. Only the one that runs is loaded."""
 
 import errno
 import gc
@@ -14,13 +14,14 @@ from fp4sub.errors import Fp4subError, InputError
 
 INTERRUPTED = 130  # how Typer exits on Ctrl-C
 _NOT_WRITABLE = "Change its permissions, or work in another folder"
+_FULL = "Free some space and run the command again; nothing that was kept is lost"
 _REMEDIES = {
-    errno.ENOSPC: "Free some space and run the command again; nothing that was kept is lost",
-    errno.EDQUOT: "Free some space and run the command again; nothing that was kept is lost",
+    errno.ENOSPC: _FULL,
+    errno.EDQUOT: _FULL,
     errno.EACCES: _NOT_WRITABLE,
     errno.EPERM: _NOT_WRITABLE,
     errno.EROFS: "Work in another folder, or pass --out",
-    errno.ENOENT: "Check the path",
+    **dict.fromkeys((errno.ENOENT, errno.EISDIR, errno.ENOTDIR), "Check the path"),
 }
 
 # A command's function, as `module:function` in this package.
@@ -43,6 +44,7 @@ def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         help="Render, check and test single-file submissions for GPU MODE's FP4 leaderboards.",
         callback=_global_options,
+        context_settings={"help_option_names": ["-h", "--help"]},
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
@@ -88,9 +90,10 @@ def main() -> None:
         remedy = f" {_REMEDIES[error.errno]}." if error.errno in _REMEDIES else ""
         output.notice(f"error: {place}{error.strerror or error}.{remedy}")
         sys.exit(InputError.exit_status)
-    except SystemExit as stop:
-        if stop.code == INTERRUPTED:
-            output.notice("Interrupted. Every file is either as it was or complete.")
-        raise
+    except (KeyboardInterrupt, SystemExit) as stop:
+        if isinstance(stop, SystemExit) and stop.code != INTERRUPTED:
+            raise
+        output.notice("Interrupted. Every file is either as it was or complete.")
+        sys.exit(INTERRUPTED)
     finally:
         gc.freeze()  # or Python would search everything for cycles once more as it exits

@@ -1,23 +1,28 @@
 """`fp4sub check`."""
 
-import os
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import Annotated, NamedTuple
 
 import typer
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
 
 from fp4sub.boards import Target
+from fp4sub.checks.builds import WARM_UP_SECONDS, KernelUse
+from fp4sub.checks.report import Report, check_file, check_renders
+from fp4sub.checks.rules import MAX_BYTES, SAFE_NAME, deadline_notice
 from fp4sub.cli import options, output
+from fp4sub.cli.subject import (
+    default_target,
+    every_target,
+    named_file,
+    render_here,
+    target_if_stated,
+)
 from fp4sub.errors import InputError, MissingError, SubmissionError
-
-if TYPE_CHECKING:
-    from rich.table import Table
-
-    from fp4sub.checks.builds import KernelUse
-    from fp4sub.checks.report import Report
-    from fp4sub.render import Submission
+from fp4sub.files import read_at_most
 
 STYLES = {
     "passed": "green",
@@ -29,9 +34,9 @@ STYLES = {
 
 
 class Checked(NamedTuple):
-    file: str | None  # None for a board's render
+    file: Path | None  # None for a board's render
     target: Target | None
-    report: "Report"
+    report: Report
 
 
 def check(
@@ -52,23 +57,19 @@ def check(
 
     Example: fp4sub check grouped-gemm --gpu B200
     """
-    from fp4sub.checks.report import check_file
-    from fp4sub.checks.rules import MAX_BYTES, deadline_notice
-    from fp4sub.cli.subject import default_target, every_target, is_file, render_here, stated_target
-    from fp4sub.files import read_at_most
-
     if everything == bool(subject):
         raise InputError("name one board or file, or pass --all.")
-    if subject and is_file(subject, settings):
-        content = read_at_most(Path(subject), MAX_BYTES)
-        target = stated_target(content, board, gpu)
+    if subject and (path := named_file(subject, settings)):
+        content = read_at_most(path, MAX_BYTES)
+        target = target_if_stated(path, content, board, gpu)
         shapes = target.board.ranked + target.board.tests if target and may_import else ()
-        report = check_file(content, target, Path(subject).name, not no_compile, shapes)
-        checked = [Checked(subject, target, report)]
+        report = check_file(content, target, path.name, not no_compile, shapes)
+        checked = [Checked(path, target, report)]
     else:
         targets = [default_target(subject, gpu)] if subject else every_target(gpu)
-        reports = _check_renders(render_here(targets, settings), not no_compile)
-        checked = list(output.with_progress(reports, len(targets), "Checking"))
+        running = check_renders(render_here(targets, settings), not no_compile)
+        reports = output.with_progress(running, len(targets), "Checking")
+        checked = [Checked(None, *pair) for pair in zip(targets, reports, strict=True)]
 
     today = datetime.now(UTC).date()
     for text in dict.fromkeys(c.target and deadline_notice(c.target, today) for c in checked):
@@ -86,27 +87,6 @@ def check(
         raise typer.Exit(MissingError.exit_status)
 
 
-def _check_renders(submissions: list["Submission"], compiles: bool) -> Iterator[Checked]:
-    """Runners of one architecture take turns, so that the second finds the first one's build."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    from fp4sub.checks.gate import by_architecture
-    from fp4sub.checks.report import check_render
-
-    def check_each(group: list["Submission"]) -> list[Checked]:
-        return [Checked(None, each.target, check_render(each, compiles)) for each in group]
-
-    pool = ThreadPoolExecutor(os.cpu_count())
-    try:
-        groups = dict(enumerate(by_architecture(submissions)))
-        longest_first = sorted(groups, key=lambda index: -len(groups[index][0].table.configs))
-        futures = {index: pool.submit(check_each, groups[index]) for index in longest_first}
-        for index in groups:
-            yield from futures[index].result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
 def _as_json(checked: Checked) -> dict[str, object]:
     file, target, report = checked
     return {
@@ -120,11 +100,6 @@ def _as_json(checked: Checked) -> dict[str, object]:
 
 
 def _print(checked: Checked) -> None:
-    from rich.padding import Padding
-    from rich.text import Text
-
-    from fp4sub.checks.builds import WARM_UP_SECONDS
-
     file, target, report = checked
     console = output.console()
 
@@ -139,7 +114,7 @@ def _print(checked: Checked) -> None:
         reason = f": {output.printable(step.reason)}." if step.reason else ""
         indented(2, f"{step.name:<14}", (step.status, STYLES[step.status]), reason)
         for finding in step.findings:
-            text = output.printable(finding.describe(file or "submission.py"))
+            text = output.printable(finding.describe(str(file or SAFE_NAME)))
             indented(4, (finding.severity, STYLES[finding.severity]), f": {text}")
     if report.builds:
         compilers = " and ".join(dict.fromkeys(build.compiler for build in report.builds))
@@ -153,7 +128,7 @@ def _print(checked: Checked) -> None:
     console.print()
 
 
-def _kernel_table(kernels: list["KernelUse"]) -> "Table":
+def _kernel_table(kernels: list[KernelUse]) -> Table:
     table = output.table("Kernel", right=["Registers", "Shared, B", "Spills, B"])
     table.add_column("Tensor cores", overflow="fold")
     for kernel in kernels:
@@ -167,7 +142,7 @@ def _kernel_table(kernels: list["KernelUse"]) -> "Table":
     return table
 
 
-def _summary(reports: list["Report"]) -> str:
+def _summary(reports: list[Report]) -> str:
     failed = sum(report.failed for report in reports)
     verdict = "Failed." if failed else "Passed."
     if len(reports) > 1:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from textwrap import TextWrapper
-from typing import TYPE_CHECKING
 
+from fp4sub import explain as counts
 from fp4sub.boards import Gpu
 from fp4sub.cli import options, output
-
-if TYPE_CHECKING:
-    from fp4sub.explain import Explanation
+from fp4sub.cli.subject import default_target, render_here
+from fp4sub.kernels.kernel import spell
+from fp4sub.sources import Sources
 
 
 def explain(
@@ -22,14 +22,10 @@ def explain(
 
     Example: fp4sub explain gemm --gpu B200 --shape 'm: 200; n: 2880; k: 2304'
     """
-    from fp4sub.cli.subject import default_target, render_here
-    from fp4sub.explain import explain
-    from fp4sub.sources import Sources
-
     (submission,) = render_here([default_target(name, gpu)], settings)
     target, board = submission.target, submission.target.board
     chosen = [board.shape(spec) for spec in shapes or []] or board.ranked
-    explanations = [explain(target, submission.table, shape, Sources()) for shape in chosen]
+    explanations = [counts.explain(target, submission.table, shape, Sources()) for shape in chosen]
     if as_json:
         output.print_json({"board": board.name, "gpu": target.runner, "shapes": explanations})
         return
@@ -46,9 +42,7 @@ def explain(
     )
 
 
-def _lines(e: "Explanation", gpu: Gpu) -> Iterator[tuple[str, str]]:
-    from fp4sub.kernels.kernel import spell
-
+def _lines(e: counts.Explanation, gpu: Gpu) -> Iterator[tuple[str, str]]:
     yield "row", e.row + ", only the catch-all" * e.catch_all
     yield "", " ".join(f"{key}={spell(value)}" for key, value in e.settings.items())
     clusters = f" in clusters of {e.cluster_size}" * (e.cluster_size > 1)

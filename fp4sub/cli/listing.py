@@ -3,6 +3,7 @@
 from fp4sub.boards import BOARDS
 from fp4sub.boards.gpus import H100
 from fp4sub.cli import options, output
+from fp4sub.cli.subject import history_of
 
 
 def list_boards(out: options.Out = options.OUT, as_json: options.Json = False) -> None:
@@ -10,8 +11,6 @@ def list_boards(out: options.Out = options.OUT, as_json: options.Json = False) -
 
     Example: fp4sub list
     """
-    from fp4sub.cli.subject import history_of
-
     rows = [
         {
             "board": board.name,

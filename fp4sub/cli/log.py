@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import msgspec
 import typer
@@ -11,10 +11,9 @@ import typer
 from fp4sub.boards import Board, find_board, find_targets
 from fp4sub.boards.gpus import H100
 from fp4sub.cli import options, output
-
-if TYPE_CHECKING:
-    from fp4sub.history.results import Contest, Result
-    from fp4sub.history.store import History, Version
+from fp4sub.cli.subject import history_of
+from fp4sub.history.results import Contest, Contests, Result
+from fp4sub.history.store import History, Version
 
 ORIGINS = {"render": "rendered", "edit": "edited by hand", "record": "recorded", "bench": "timed"}
 
@@ -32,9 +31,6 @@ def log(
 
     Example: fp4sub log grouped-gemm --gpu B200 --last 10
     """
-    from fp4sub.cli.subject import history_of
-    from fp4sub.history.results import Contests
-
     found = find_board(board)
     targets = [found.target(gpu)] if gpu else [*find_targets(board), found.target(H100.name)]
     entries: list[dict[str, object]] = []
@@ -56,19 +52,19 @@ def log(
 
 
 def describe(
-    history: "History",
-    version: "Version",
-    results: Sequence["Result"],
-    best: Mapping["Contest", float] | None = None,
+    history: History,
+    version: Version,
+    results: Sequence[Result],
+    best: Mapping[Contest, float] | None = None,
 ) -> dict[str, object]:
     """A version as `--json` gives it."""
-    from fp4sub.history.results import Contests
 
-    def with_verdicts(result: "Result") -> dict[str, object]:
+    contests = Contests(history.target.board)
+
+    def with_verdicts(result: Result) -> dict[str, object]:
         fields = msgspec.structs.asdict(result) | {"geomean": result.geomean}
         if best is not None:
-            contest = Contests(history.target.board).of(result)
-            fields["best"] = bool(result.geomean) and result.geomean == best[contest]
+            fields["best"] = bool(result.geomean) and result.geomean == best[contests.of(result)]
         return fields
 
     return {
@@ -81,20 +77,20 @@ def describe(
     }
 
 
-def print_in_full(results: Sequence["Result"], board: Board) -> None:
+def print_in_full(results: Sequence[Result], board: Board) -> None:
     for result in results:
         _echo(f"\n{output.printable(result.setting)}: {_outcome(result)}")
         labels = [board.label(board.shape(time.shape)) for time in result.times]
+        width = max(map(len, labels), default=0)
         for label, time in zip(labels, result.times, strict=True):
             error = f" ± {time.error * 1e6:.3g}" if time.error else ""
-            print(f"  {label:<{max(map(len, labels))}}  {time.mean * 1e6:.6g}{error} µs")
+            print(f"  {label:<{width}}  {time.mean * 1e6:.6g}{error} µs")
 
 
 def _lines(
-    history: "History", versions: list["Version"], best: Mapping["Contest", float]
+    history: History, versions: list[Version], best: Mapping[Contest, float]
 ) -> Iterator[str]:
     """Styled by Typer, since Rich would take a second over a thousand versions."""
-    from fp4sub.history.results import Contests
 
     board = history.target.board
     contests = Contests(board)
@@ -132,7 +128,7 @@ def _echo(text: str) -> None:
     typer.echo(text, sys.stdout, color=False if os.environ.get("NO_COLOR") else None)
 
 
-def _outcome(result: "Result") -> str:
+def _outcome(result: Result) -> str:
     if result.failures:
         return f"{typer.style('failed', fg='red')}: {output.printable('; '.join(result.failures))}"
     return f"geomean {result.geomean * 1e6:.3f} µs" if result.geomean else "passed, with no times"

@@ -39,6 +39,9 @@ Shapes = Annotated[
     list[str] | None,
     typer.Option("--shape", help="Like 'm: 256; n: 4096; k: 7168'. Repeatable.", metavar="SPEC"),
 ]
+InPlace = Annotated[
+    bool, typer.Option("--in-place", help="Tune the rows that serve the shapes; add none.")
+]
 Seed = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Of the inputs.", metavar="N")]
 Json = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
 Everything = Annotated[bool, typer.Option("--all", help="Every board and GPU.")]
@@ -46,7 +49,10 @@ Out = Annotated[Path, typer.Option(metavar="DIR", help="Holds the submissions an
 FileBoard = Annotated[
     str | None,
     typer.Option(
-        "--board", help="For a file that names none.", metavar="BOARD", autocompletion=board_names
+        "--board",
+        help="Overrides a file's own.",
+        metavar="BOARD",
+        autocompletion=board_names,
     ),
 ]
 

@@ -3,9 +3,11 @@
 import codecs
 import io
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
@@ -46,6 +48,12 @@ def notice(text: str) -> None:
 def print_bytes(content: bytes) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()
+
+
+def print_path(path: Path) -> None:
+    """As the system spells it, so that another program can open it in any locale."""
+    print_bytes(os.fsencode(path) + b"\n")
 
 
 def print_json(report: object) -> None:

@@ -7,9 +7,13 @@ from typing import Annotated
 
 import typer
 
-from fp4sub.boards import find_board
-from fp4sub.cli import options, output
+from fp4sub.checks.directives import read_header
+from fp4sub.cli import log, options, output
+from fp4sub.cli.subject import history_of, stated_target
 from fp4sub.errors import InputError
+from fp4sub.history import reports
+from fp4sub.history.results import UNLABELLED
+from fp4sub.sources import as_text, read_input
 
 
 class Mode(StrEnum):
@@ -35,12 +39,6 @@ def record(
 
     Example: fp4sub record submission.py --results results.txt --mode benchmark
     """
-    from fp4sub.checks.directives import read_header
-    from fp4sub.cli import log
-    from fp4sub.cli.subject import history_of, read_input, stated_target
-    from fp4sub.history import reports
-    from fp4sub.history.results import UNLABELLED
-
     header, content = reports.split_shown(read_input(file))
     if not content:
         raise InputError(f"{file} is empty, so there is nothing to keep.")
@@ -49,13 +47,9 @@ def record(
     else:
         source, text = _read_results(results)
 
-    reported = reports.named_leaderboard(text) or reports.named_leaderboard(header)
-    named = board or read_header(content.decode(errors="replace")).leaderboard
-    target = stated_target(content, named or reported, gpu)
-    if target is None:
-        raise InputError(f"{file} names no board and GPU that go together. Pass --board and --gpu.")
-    if reported and find_board(reported) != target.board:
-        raise InputError(f"{source} is from {reported}, and {file} is for {target.board.name}.")
+    if not board and not read_header(content.decode(errors="replace")).leaderboard:
+        board = reports.named_leaderboard(text) or reports.named_leaderboard(header)
+    target = stated_target(file, content, board, gpu)
     found = reports.read_results(text, source, target, mode and mode.value)
     if results is not None and not found:
         raise InputError(
@@ -80,13 +74,8 @@ def record(
 
 def _read_results(argument: str) -> tuple[str, str]:
     """Where the text is from, and the text."""
-    from fp4sub.cli.subject import read_input
-
     if not os.path.exists(argument) and set(argument) & set("\n:{⏱❌✅"):  # noqa: PTH110
         source, content = "--results", os.fsencode(argument)
     else:
         source, content = "stdin" if argument == "-" else argument, read_input(Path(argument))
-    try:
-        return source, content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{source} is not UTF-8 ({error.reason}). Save it as UTF-8.") from error
+    return source, as_text(content, source)

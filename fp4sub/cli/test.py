@@ -1,16 +1,18 @@
 """`fp4sub test`."""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Iterator
+from typing import Annotated
 
 import typer
+from rich.table import Table
 
 from fp4sub.cli import options, output
+from fp4sub.cli.subject import runnable
+from fp4sub.emulator.reports import Proof
 from fp4sub.errors import SubmissionError
-
-if TYPE_CHECKING:
-    from rich.table import Table
-
-    from fp4sub.harness.jobs import Job, Verdict
+from fp4sub.harness import worker
+from fp4sub.harness.jobs import DISTRIBUTIONS, Job, Machine, Verdict
+from fp4sub.harness.limits import require_testable
 
 Stress = Annotated[
     bool,
@@ -21,6 +23,7 @@ Stress = Annotated[
 def test(
     subject: options.BoardOrFile,
     gpu: options.GpuName = None,
+    file_board: options.FileBoard = None,
     shapes: options.Shapes = None,
     seed: options.Seed = 0,
     settings: options.Settings = None,
@@ -31,13 +34,7 @@ def test(
 
     Example: fp4sub test grouped-gemm --shape 'm: [1, 200]; n: 384; k: 512'
     """
-    from fp4sub.cli.subject import runnable
-    from fp4sub.emulator.reports import Proof
-    from fp4sub.harness import worker
-    from fp4sub.harness.jobs import DISTRIBUTIONS, Job, Verdict
-    from fp4sub.harness.limits import require_testable
-
-    target, path = runnable(subject, gpu, settings)
+    target, path = runnable(subject, gpu, settings, file_board)
     board = target.board
     chosen = tuple(map(board.shape, shapes)) if shapes else board.tests + board.ranked
     job = Job(path=path, target=target, shapes=chosen, seed=seed, stress=stress)
@@ -47,45 +44,46 @@ def test(
     machine, *reports = output.with_progress(running, total, f"Testing {target}")
     verdicts = [report for report in reports if isinstance(report, Verdict)]
     proofs = [report for report in reports if isinstance(report, Proof)]
-    failures = [verdict for verdict in verdicts if verdict.failure]
-    passed = not failures and all(proof.outcome != "refuted" for proof in proofs)
+    passed = not any(v.failure for v in verdicts) and all(p.outcome != "refuted" for p in proofs)
 
     if as_json:
         report = {"board": board.name, "gpu": target.runner, "machine": machine}
         output.print_json(report | {"passed": passed, "tests": verdicts, "proofs": proofs})
     else:
         console = output.console()
-
-        def say(paragraph: str) -> None:
-            console.print("\n" + output.printable(paragraph, keep="\t\n"), soft_wrap=True)
-
         console.print(_table(job, verdicts))
-        told = set()
-        for verdict in failures:
-            # A fault is told once for each place in the source, however many shapes meet it.
-            cause = (verdict.fault.kind, verdict.fault.source) if verdict.fault else verdict.shape
-            if cause not in told:
-                told.add(cause)
-                heading = f"{verdict.shape}, {verdict.distribution} inputs"
-                say(f"{heading}:\n{verdict.failure}")
-        for remark in dict.fromkeys(verdict.remark for verdict in verdicts if verdict.remark):
-            say(f"Note: {remark}")
-        for proof in proofs:
-            say(f"sentryward on {proof.kernel}: {proof.outcome}. {proof.detail}")
-        where = "on hardware" if machine.evidence == "hardware" else "in the emulator"
-        say(
-            f"{len(verdicts) - len(failures)} of {len(verdicts)} passed: {target}, run {where} "
-            f"({machine.name}, {machine.software})."
-        )
+        for paragraph in *_findings(verdicts, proofs), _summary(job, machine, verdicts):
+            console.print("\n" + output.printable(paragraph, keep="\t\n"), soft_wrap=True)
         if machine.cannot_see:
             console.print(f"The emulator cannot see {machine.cannot_see}.")
     if not passed:
         raise typer.Exit(SubmissionError.exit_status)
 
 
-def _table(job: "Job", verdicts: "list[Verdict]") -> "Table":
-    from fp4sub.harness.jobs import DISTRIBUTIONS
+def _findings(verdicts: list[Verdict], proofs: list[Proof]) -> Iterator[str]:
+    """A fault is told once for each place in the source, however many shapes meet it."""
+    told = set()
+    for verdict in verdicts:
+        cause = (verdict.fault.kind, verdict.fault.source) if verdict.fault else verdict.shape
+        if verdict.failure and cause not in told:
+            told.add(cause)
+            yield f"{verdict.shape}, {verdict.distribution} inputs:\n{verdict.failure}"
+    for remark in dict.fromkeys(verdict.remark for verdict in verdicts if verdict.remark):
+        yield f"Note: {remark}"
+    for proof in proofs:
+        yield f"sentryward on {proof.kernel}: {proof.outcome}. {proof.detail}"
 
+
+def _summary(job: Job, machine: Machine, verdicts: list[Verdict]) -> str:
+    passed = sum(not verdict.failure for verdict in verdicts)
+    where = "on hardware" if machine.evidence == "hardware" else "in the emulator"
+    return (
+        f"{passed} of {len(verdicts)} passed: {job.target}, run {where} "
+        f"({machine.name}, {machine.software})."
+    )
+
+
+def _table(job: Job, verdicts: list[Verdict]) -> Table:
     counted = any(verdict.counts for verdict in verdicts)
     table = output.table(
         "Shape",
@@ -103,7 +101,7 @@ def _table(job: "Job", verdicts: "list[Verdict]") -> "Table":
     return table
 
 
-def _cell(verdict: "Verdict") -> str:
+def _cell(verdict: Verdict) -> str:
     if verdict.fault and verdict.fault.kind == "unsupported":
         return "refused"
     return "FAIL" if verdict.failure else "pass"

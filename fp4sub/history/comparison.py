@@ -56,20 +56,12 @@ def compare(old: Side, new: Side, board: Board | None, title: str = "") -> Compa
     """Without a `board`, only the source is compared."""
     old_lines, new_lines = old.lines(), new.lines()
     hunks = find_hunks(old_lines, new_lines)
-    table = table_changes("\n".join(old_lines), "\n".join(new_lines), board) if board else None
+    table = table_changes(old_lines, new_lines, board) if board else []
     same = old.content == new.content
     timings = timing_changes(old.results, new.results, board) if board and not same else []
 
-    remarks = []
-    for name, side in ("old", old), ("new", new):
-        latest = {result.setting: result for result in side.results}.values()
-        remarks += [
-            f"The {name} file failed {result.setting}: {result.failures[0]}"
-            for result in latest
-            if result.failures
-        ]
-    if not timings and not same and all(any(r.geomean for r in s.results) for s in (old, new)):
-        had, has = (", ".join({r.setting: 0 for r in s.results if r.geomean}) for s in (old, new))
+    remarks = [*_failures("old", old), *_failures("new", new)]
+    if not timings and not same and (had := _timed(old)) and (has := _timed(new)):
         remarks.append(f"No times are comparable. Old: {had}. New: {has}.")
     if same:
         remarks.append("The files are identical.")
@@ -79,12 +71,24 @@ def compare(old: Side, new: Side, board: Board | None, title: str = "") -> Compa
         title=title,
         old=old,
         new=new,
-        table=table or [],
+        table=table,
         timings=timings,
         remarks=remarks,
         hunks=hunks,
         length=len(new_lines),
     )
+
+
+def _failures(name: str, side: Side) -> Iterator[str]:
+    latest = {result.setting: result for result in side.results}
+    for setting, result in latest.items():
+        if result.failures:
+            yield f"The {name} file failed {setting}: {result.failures[0]}"
+
+
+def _timed(side: Side) -> str:
+    """The settings in which it has times."""
+    return ", ".join(dict.fromkeys(result.setting for result in side.results if result.geomean))
 
 
 def _fold(count: int) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Read results in every form in which the service and its upload tool print them."""
 
 import ast
+import codecs
 import json
 import math
 import re
@@ -25,6 +26,8 @@ _MEAN = re.compile(rf"⏱\s*({_NUMBER})\s*(?:(?:±|\+/?-)\s*({_NUMBER})\s*)?({_U
 _RANGE = re.compile(rf"⚡\s*({_NUMBER})\s*({_UNIT})\s*🐌\s*({_NUMBER})\s*({_UNIT})\b")
 _HEADING = re.compile(r"(?:#+ *)?(Ranked Benchmark|Benchmarks|Program std(?:out|err)):?|## .*")
 _CRASH = re.compile(r"(?:# |❗ )(\w+ failed|Could not find.*|Failure)")
+# Authors tick and cross off their ideas. The service puts a shape after a cross, or what failed.
+_OWN_NOTE = re.compile(r"[✅❌](?!\W*(?:[mnklg]: *[\[\d]|\w[\w ]* failed(?: \(.*|\W*)$))")
 _HARNESS = re.compile(r"(benchmark|test)(?:\.(\d{1,6})\.(\w+)|-count): *(.*)")
 _SCORE = re.compile(rf"Geomean score(?: \((public|secret)\))? on (\S+): ({_NUMBER}) s")
 _SHOWN_RUN = re.compile(
@@ -52,9 +55,8 @@ class _Summary(Struct):
 def split_shown(content: bytes) -> tuple[str, bytes]:
     """The header and the source in the output of `popcorn submissions show`, if it is that."""
     divider = _SHOWN_CODE.search(content)
-    if not divider or not content.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(
-        b"Submission #"
-    ):
+    start = content.removeprefix(codecs.BOM_UTF8).lstrip()
+    if not divider or not start.startswith(b"Submission #"):
         return "", content
     header = content[: divider.start()].decode("utf-8-sig", "replace")
     return header, re.sub(rb"\r?\n\Z", b"", content[divider.end() :])  # the tool adds a newline
@@ -79,11 +81,15 @@ def pasted_text(content: bytes) -> str:
         match statement:
             case ast.Expr(ast.Constant(str(text))):
                 lines += [""] * (statement.lineno - 1 - len(lines)) + text.split("\n")
-    return "\n".join(lines).encode(errors="replace").decode()
+    rows = ("" if _OWN_NOTE.match(line.strip()) else line for line in lines)
+    return "\n".join(rows).encode(errors="replace").decode()
 
 
 def read_results(text: str, source: str, target: Target, mode: str | None = None) -> list[Result]:
     """One result for each mode in `text`. `mode` is that of rows which do not state theirs."""
+    named = named_leaderboard(text)
+    if named and named.lower() not in target.board.leaderboards.values():
+        raise InputError(f"{source}: this is from {named}, and the file is for {target}.")
     reader = _Reader(source, target.board)
     reader.read(text.replace("\N{VARIATION SELECTOR-16}", ""))
     runs = reader.runs
@@ -217,7 +223,7 @@ class _Reader:
     def _failure(self, text: str, below: list[str]) -> None:
         shape = text.removesuffix("failed testing:")
         if shape != text:
-            self.times[self._mode]  # the run was in this mode, even if no shape has a time
+            self.times.setdefault(self._mode, {})  # a run in this mode, even if no shape has a time
         if re.match(r"\w+: *[\[\d]", shape):
             self.tested |= shape == text
             quoted = [line.lstrip("> ") for line in below if shape != text or line.startswith(">")]

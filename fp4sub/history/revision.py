@@ -1,5 +1,6 @@
 """The tables and templates of a git revision."""
 
+import functools
 import shutil
 import subprocess
 from pathlib import Path
@@ -18,11 +19,6 @@ class Revision(Sources):
         self._tracked = set((listing or b"").decode(errors="replace").split("\0"))
         self._texts: dict[str, str] = {}
 
-    @classmethod
-    def find(cls, name: str) -> "Revision | None":
-        commit = _git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
-        return cls(name, commit.decode().strip()) if commit else None
-
     def path(self, name: str) -> Path:
         # In fp4sub's own checkout the packaged files are today's, and no part of any revision.
         if name in self._tracked or self.folder.resolve() == PACKAGED.resolve():
@@ -38,6 +34,12 @@ class Revision(Sources):
                 raise InputError(f"{self.name} has no {name}.")
             self._texts[name] = as_text(within_limit(content, self.path(name)), self.path(name))
         return self._texts[name]
+
+
+@functools.cache  # so that several targets read each file once
+def find_revision(name: str) -> Revision | None:
+    commit = _git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    return Revision(name, commit.decode().strip()) if commit else None
 
 
 def _git(*arguments: str) -> bytes | None:

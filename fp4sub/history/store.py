@@ -55,7 +55,7 @@ class History:
         self.target = target
         self.current = out / target.leaderboard / target.runner / SUBMISSION
         self.folder = self.current.with_name("history")
-        self._warn = warn
+        self.warn = warn
         self._warned: set[str] = set()
         self._read: dict[int, Version] = {}
 
@@ -143,7 +143,7 @@ class History:
                 return kept, False
             if old is not None and old != content and not kept:
                 edit = self._add(old, "edit", "")
-                self._warn(
+                self.warn(
                     f"{self.current} was edited by hand. It is kept as version {edit.number}."
                 )
             newest = next(self.versions(), None)
@@ -199,7 +199,7 @@ class History:
     def _skip(self, error: DamagedError) -> None:
         if str(error) not in self._warned:
             self._warned.add(str(error))
-            self._warn(f"warning: {error}")
+            self.warn(f"warning: {error}")
 
 
 def _encode(version: Version) -> bytes:

@@ -1,7 +1,7 @@
 """How the tables of two submissions differ, as their docstrings give them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -36,11 +36,11 @@ class _Row(NamedTuple):
     settings: dict[str, str]
 
 
-def table_changes(old: str, new: str, board: Board) -> list[TableChange] | None:
-    """None unless fp4sub rendered both files."""
+def table_changes(old: Sequence[str], new: Sequence[str], board: Board) -> list[TableChange]:
+    """From the files' lines. There are none unless fp4sub rendered both files."""
     olds, news = list(_read_rows(old)), list(_read_rows(new))
     if not all(rows and not rows[-1].when for rows in (olds, news)):
-        return None
+        return []
     changes = []
     shown = set()  # the conditions whose changes a ranked shape already shows
     for shape in board.ranked:
@@ -65,9 +65,9 @@ def table_changes(old: str, new: str, board: Board) -> list[TableChange] | None:
     return changes
 
 
-def _read_rows(text: str) -> Iterator[_Row]:
+def _read_rows(lines: Sequence[str]) -> Iterator[_Row]:
     """The reverse of `fp4sub.render.summarise`."""
-    docstring = _DOCSTRING.match(text)
+    docstring = _DOCSTRING.match("\n".join(lines))
     for condition, words in _ROW.findall(f"{docstring[1]}\n" if docstring else ""):
         when = {}
         for low, name, relation, size in _TERM.findall(condition):

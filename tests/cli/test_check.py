@@ -19,6 +19,19 @@ def test_anyones_file_passes_or_fails_with_its_line(fp4sub):
     assert "error: mine.py:9: the server refuses" in fp4sub("check", "mine.py", status=1).stdout
 
 
+def test_a_gpu_that_the_files_board_lacks_is_refused(fp4sub):
+    Path("mine.py").write_text(SUBMISSION)
+    for command in "check", "record", "test":
+        error = fp4sub(command, "mine.py", "--gpu", "MI355X", status=2).stderr
+        assert "gemm does not run on MI355X" in error
+
+
+def test_a_program_named_after_a_board_does_not_hide_the_board(fp4sub):
+    Path("gemm").write_bytes(b"\x7fELF")
+    assert fp4sub("check", "gemm", "--no-compile").stdout.startswith("gemm on NVIDIA\n")
+    assert "must end in .py" in fp4sub("check", "./gemm", status=1).stdout
+
+
 def test_a_board_reports_its_resources_and_is_built_once(fp4sub, terminal, edit):
     edit("stages: 6", "stages: 4")
     (report,) = json.loads(fp4sub("check", "gemm", "--json").stdout)

@@ -73,6 +73,8 @@ def test_against_a_version_a_file_or_a_git_revision(fp4sub, edit):
         assert [change["settings"] for change in report["table"]] == [{"stages": ["6", "5"]}]
     summary = fp4sub("diff", "--all", "--against", "HEAD", "--markdown").stdout
     assert summary.count(CHANGE) == 1
+    summary = fp4sub("diff", "--all", "--against", "1").stdout
+    assert CHANGE in summary and "gemv on NVIDIA has no version 1" in summary
     assert "The newest is 2" in fp4sub("diff", "gemm", "--against", "9", status=2).stderr
     assert "no git revision" in fp4sub("diff", "gemm", "--against=--help", status=2).stderr
 

@@ -41,6 +41,19 @@ def test_all_writes_every_runner_and_prints_only_the_paths(fp4sub):
     assert "Using this folder's configs/gemm.yaml." in done.stderr
 
 
+def test_every_file_is_written_even_if_nobody_reads_the_paths(fp4sub):
+    reader, writer = os.pipe()
+    os.close(reader)
+    fp4sub("render", "dual-gemm", status=1, capture_output=False, stdout=writer)
+    os.close(writer)
+    assert len(list(Path("out").glob("*/*/submission.py"))) == 2
+
+
+def test_a_printed_path_can_be_opened_whatever_the_terminals_encoding(fp4sub):
+    done = fp4sub("render", "gemm", "--out", "é", env={"PYTHONIOENCODING": "ascii"})
+    assert Path(done.stdout.strip()).is_file()
+
+
 def test_the_light_commands_import_neither_torch_nor_triton(fp4sub):
     prelude = "import sys; sys.modules.update(torch=None, triton=None, numpy=None)"
     for command in "render gemm", "render mxfp4-mm", "diff gemm --set stages=3", "log gemm", "list":

@@ -77,6 +77,12 @@ def test_host_code_that_crashes_does_not_take_fp4sub_with_it(test, planted):
     assert "the submission crashed (SIGSEGV)" in test(name, *SMALL, status=1).stderr
 
 
+def test_a_file_without_directives_needs_a_board(test, planted):
+    name = planted("#!POPCORN leaderboard", "# for")
+    assert "pass --board" in test(name, *SMALL, status=2).stderr
+    assert "2 of 2 passed" in test(name, *SMALL, "--board", "grouped-gemm").stdout
+
+
 def test_triton_for_the_b200_is_refused_by_name(test, folder):
     (folder / "mine.py").write_text("#!POPCORN leaderboard nvfp4_gemm\nimport triton\n")
     assert "the emulator cannot run Triton" in test("mine.py", status=1).stderr

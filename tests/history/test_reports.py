@@ -123,6 +123,16 @@ def test_rows_in_a_docstring_are_read_without_running_the_file():
     assert read(pasted_text(content)) == read(ROWS)
 
 
+def test_an_authors_own_ticks_and_crosses_are_no_results():
+    def failures(note):
+        (result,) = read(pasted_text(f'"""\n{note}\n{ROWS}"""'.encode()))
+        return result.failures
+
+    assert failures("✅ Pairs of CTAs\n❌ Multicast failed to help") == ()
+    assert failures("❌ Leaderboard run failed") == ("Leaderboard run failed",)
+    assert failures(f"❌ {SHAPES[2]}") == ("128×7168×2048",)
+
+
 def test_the_upload_tools_listing_gives_back_the_source():
     header, source = split_shown(b"Submission #7\nCode:\n" + b"-" * 60 + b"\nx = 1\n\n")
     assert (header, source) == ("Submission #7\n", b"x = 1\n")
