@@ -34,6 +34,11 @@ class Row(Struct, frozen=True):
     def condition(self) -> str:
         return " and ".join(span.condition(name) for name, span in self.when.items())
 
+    @property
+    def exact_sizes(self) -> dict[str, int]:
+        """The sizes for which `when` allows one value."""
+        return {name: span.min for name, span in self.when.items() if span.min == span.max}
+
     def matches(self, shape: Shape) -> bool:
         return all(shape.extents[name] in span for name, span in self.when.items())
 
