@@ -1,17 +1,15 @@
 """Find a clang that knows gfx950."""
 
 import functools
-import importlib.util
 import platform
 import re
 import shutil
 import subprocess
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from fp4sub.errors import MissingError
-from fp4sub.toolchain import INSTALL_RUN
+from fp4sub.toolchain import INSTALL_RUN, package_folder
 
 OLDEST_CLANG = 20  # the first with the builtins of gfx950, and the one in ROCm 7.1
 _NAMES = ("amdclang", "/opt/rocm/llvm/bin/clang", "clang-22", "clang-21", "clang-20", "clang")
@@ -31,12 +29,6 @@ def clang() -> Clang:
         if version and int(version[2]) >= OLDEST_CLANG:
             return Clang(command, version[1])
     raise MissingError(f"HIP needs clang {OLDEST_CLANG} or later, and none is here. {INSTALL_RUN}")
-
-
-def package_folder(name: str) -> Path | None:
-    """Where a package is installed. It is not imported."""
-    spec = importlib.util.find_spec(name)
-    return Path(spec.origin).parent if spec and spec.origin else None
 
 
 def _candidates() -> Iterator[tuple[str, ...]]:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from fp4sub.emulator.ptx import UnsupportedError
+from fp4sub.emulator.refusal import UnsupportedError
 from fp4sub.errors import Fp4subError, MissingError, SubmissionError
 from fp4sub.toolchain import cache_dir, cuda_home
 
@@ -22,13 +22,16 @@ RUNTIME_LIBRARY = "libfp4sub_emulator.so"
 CUDA_FILE, PTX_FILE, LIBRARY_FILE = "cuda.cu", "cuda.ptx", "extension.so"
 
 _CXX = "g++", "-std=c++20", "-fPIC"
-_FAST = "-O3", "-march=native", "-fno-math-errno", "-fno-trapping-math"
-_VISIBILITY = "-fno-semantic-interposition", "-Wno-psabi"
+# Tuned for Zen, g++ 12 reloads an operand for every product, and MMAs take a third longer.
+_FAST = "-O3", "-march=native", "-mtune=generic", "-fno-math-errno", "-fno-trapping-math"
 _ARCHITECTURE = re.compile(
     r"(?:^|(?<=\s))--?(?:gencode|generate-code|arch|gpu-architecture|code|gpu-code)[= ]\S+"
 )
+_CUDA_CALL = re.compile(r"\b(?:cuda|cu|cublas|nvrtc)[A-Z]\w*")
 
 Command = Sequence[str | Path]
+
+_toolkit = cache(cuda_home)
 
 
 @dataclass(frozen=True)
@@ -53,21 +56,23 @@ def runtime() -> Path:
         )
     sources = sorted(path for path in RUNTIME_SOURCES.rglob("*") if path.is_file())
     host_cpu = run([*_CXX, *_FAST, "-Q", "--help=target", "--version"], RUNTIME_SOURCES)
+    nvcc = run([_toolkit() / "bin" / "nvcc", "--version"], RUNTIME_SOURCES)
 
     def build(folder: Path) -> None:
-        def compile_all(part: str, *flags: str) -> list[Command]:
-            return [
-                [*_CXX, *_VISIBILITY, *flags, "-c", path, "-o", f"{path.parent.name}-{path.stem}.o"]
-                for path in RUNTIME_SOURCES.glob(f"{part}/*.cpp")
-            ]
+        core = _compilations("instructions", *_FAST) | _compilations(".", *_FAST)
+        host = _compilations("host", "-O1", f"-I{_toolkit() / 'include'}")
+        _run_all((core | host).values(), folder, MissingError)
+        run([*_CXX, "-shared", "-pthread", *core, "-o", RUNTIME_LIBRARY], folder)
 
-        core = compile_all("instructions", *_FAST) + compile_all(".", *_FAST)
-        host = compile_all("host", "-O1", f"-I{_toolkit() / 'include'}")
-        _run_all(core + host, folder, MissingError)
-        run([*_CXX, "-shared", "-pthread", *(c[-1] for c in core), "-o", RUNTIME_LIBRARY], folder)
+    return cached("runtime", (*map(Path.read_bytes, sources), _FAST, host_cpu, nvcc), build)
 
-    inputs = (*map(Path.read_text, sources), *_FAST, host_cpu, _toolkit_version())
-    return cached("runtime", inputs, build)
+
+def _compilations(part: str, *flags: str) -> dict[str, Command]:
+    """The command that makes each object of one folder of the runtime."""
+    compiler = *_CXX, "-fno-semantic-interposition", "-Wno-psabi", *flags
+    paths = RUNTIME_SOURCES.glob(f"{part}/*.cpp")
+    objects = {f"{path.parent.name}-{path.stem}.o": path for path in paths}
+    return {name: [*compiler, "-c", path, "-o", name] for name, path in objects.items()}
 
 
 def extension(job: Extension) -> Path:
@@ -75,8 +80,8 @@ def extension(job: Extension) -> Path:
     library = runtime() / RUNTIME_LIBRARY
 
     def build(folder: Path) -> None:
-        (folder / CUDA_FILE).write_text(job.cuda)
-        (folder / "main.cpp").write_text(job.cpp)
+        (folder / CUDA_FILE).write_text(job.cuda, "utf-8")
+        (folder / "main.cpp").write_text(job.cpp, "utf-8")
         (folder / "kept").mkdir()
         nvcc: Command = [_toolkit() / "bin" / "nvcc", "-std=c++20", *_for_b200(job.cuda_flags)]
         keep = "-lineinfo", "--keep", "--keep-dir", "kept", "-Xcompiler=-fPIC", "-w"
@@ -88,17 +93,19 @@ def extension(job: Extension) -> Path:
             commands["main.o"] = [*_CXX, *job.cpp_flags, *includes, "-c", "main.cpp"]
         _run_all(commands.values(), folder, SubmissionError)
         ptx = next((folder / "kept").glob("*.ptx"), None)
-        (folder / PTX_FILE).write_text(ptx.read_text() if ptx else "")
+        (folder / PTX_FILE).write_bytes(ptx.read_bytes() if ptx else b"")
         shutil.rmtree(folder / "kept")
 
         objects: Command = [*commands, *runtime().glob("host-*.o"), library]
         link = *_CXX, "-shared", "-Wl,-Bsymbolic", "-o", LIBRARY_FILE
         run([*link, *objects, *job.link_flags], folder, SubmissionError)
+        # A torch with CUDA has loaded the real libraries, which would answer such a call.
+        if call := _CUDA_CALL.search(run(["nm", "--undefined-only", LIBRARY_FILE], folder)):
+            raise UnsupportedError(f"a call of {call[0]}")
         for name in commands:
             (folder / name).unlink()
 
-    inputs = repr(job), str(library), str(_toolkit()), Path(__file__).read_text()
-    return cached("extension", inputs, build)
+    return cached("extension", (job, library, _toolkit(), Path(__file__).read_bytes()), build)
 
 
 def _for_b200(flags: Iterable[str]) -> list[str]:
@@ -113,18 +120,9 @@ def _for_b200(flags: Iterable[str]) -> list[str]:
     return [*rest, f"-gencode=arch=compute_{name},code=sm_{name}"]
 
 
-@cache
-def _toolkit() -> Path:
-    return cuda_home()
-
-
-def _toolkit_version() -> str:
-    return run([_toolkit() / "bin" / "nvcc", "--version"], RUNTIME_SOURCES)
-
-
-def cached(kind: str, inputs: Iterable[str], build: Callable[[Path], None]) -> Path:
+def cached(kind: str, inputs: object, build: Callable[[Path], None]) -> Path:
     """The system releases the lock if the build is killed, and the next one starts afresh."""
-    digest = hashlib.sha256("\0".join(inputs).encode()).hexdigest()[:20]
+    digest = hashlib.sha256(repr(inputs).encode()).hexdigest()[:20]
     folder = cache_dir() / "emulator" / f"{kind}-{digest}"
     folder.parent.mkdir(exist_ok=True)
     with folder.with_suffix(".lock").open("w") as lock:

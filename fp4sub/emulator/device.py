@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fp4sub.emulator import abi, build
-from fp4sub.emulator.ptx import Module, UnsupportedError, Variable, is_literal, literal_bits
+from fp4sub.emulator.ptx import Module, Variable, is_literal, literal_bits
+from fp4sub.emulator.refusal import UnsupportedError
 from fp4sub.emulator.reports import SCHEDULES, Counts, Fault, Schedule
 from fp4sub.emulator.source_map import SourceMap
 from fp4sub.emulator.translate import Program, translate
@@ -81,7 +82,7 @@ class Device:
     def load(self, extension: build.Extension, holder: Path | None = None) -> ctypes.CDLL:
         """Build and open an extension. `holder` is the file in which its source stands."""
         folder = build.extension(extension)
-        module = Module((folder / build.PTX_FILE).read_text(), build.CUDA_FILE)
+        module = Module((folder / build.PTX_FILE).read_text("utf-8", "replace"), build.CUDA_FILE)
         self._host.loading_module = len(self._modules)
         self._modules.append(_Loaded(module, SourceMap(extension.cuda, holder)))
         try:

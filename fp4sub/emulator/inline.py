@@ -15,7 +15,7 @@ import torch
 
 from fp4sub.emulator import build
 from fp4sub.emulator.device import device
-from fp4sub.emulator.ptx import UnsupportedError
+from fp4sub.emulator.refusal import UnsupportedError
 
 _TORCH = Path(torch.__file__).parent
 _STAND_INS = build.RUNTIME_SOURCES / "torch"
@@ -84,14 +84,14 @@ def load_inline(
     **_: object,
 ) -> Any:
     """Takes torch's arguments after `holder`, the submission's file."""
-    cpp, cuda = _listed(cpp_sources), _listed(cuda_sources)
+    cpp, cuda = listed(cpp_sources), listed(cuda_sources)
     if not no_implicit_headers:
         cpp.insert(0, "#include <torch/extension.h>")
         if cuda:
             cuda[:0] = (f"#include <{h}>" for h in ("torch/types.h", "cuda.h", "cuda_runtime.h"))
     if functions is not None:
         cpp.append("PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {")
-        cpp += (f'm.def("{function}", {function});' for function in _listed(functions))
+        cpp += (f'm.def("{function}", {function});' for function in listed(functions))
         cpp.append("}")
 
     own_includes = [Path(path).resolve() for path in extra_include_paths or ()]
@@ -114,8 +114,12 @@ def load_inline(
     return _import(name, library) if is_python_module else library._name
 
 
-def _listed(texts: str | Iterable[str] | None) -> list[str]:
+def listed(texts: str | Iterable[str] | None) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts or ())
+
+
+def without_comments(source: str) -> str:
+    return re.sub(r"//.*|/\*(?s:.*?)\*/", "", source)
 
 
 def _split(flags: Iterable[str]) -> tuple[str, ...]:
@@ -124,7 +128,7 @@ def _split(flags: Iterable[str]) -> tuple[str, ...]:
 
 
 def _adapted(source: str) -> str:
-    if call := _LIBRARY_CALL.search(re.sub(r"//.*", "", source)):
+    if call := _LIBRARY_CALL.search(without_comments(source)):
         raise UnsupportedError(f"the library call {call[1] or call[2]}")
     for pattern, replacement in _AS_CPU.items():
         source = re.sub(pattern, replacement, source)

@@ -5,7 +5,8 @@ from dataclasses import replace
 from itertools import count
 
 from fp4sub.emulator import forms
-from fp4sub.emulator.ptx import Function, Instruction, Module, UnsupportedError, Variable
+from fp4sub.emulator.ptx import Function, Instruction, Module, Variable
+from fp4sub.emulator.refusal import UnsupportedError
 from fp4sub.emulator.rewrites import T0, T1, T3, Op
 
 _SYSTEM_CALLS = {"vprintf": 2, "__assertfail": 1}  # and how many arguments the runtime reads
@@ -16,7 +17,6 @@ class Lowering:
 
     def __init__(self, module: Module, kernel: Function) -> None:
         self.variables: dict[str, Variable] = dict(module.variables)
-        self.opcodes: set[str] = set()
         self._module = module
         self._copies = count()
         self._predicates: set[str] = set()
@@ -81,11 +81,8 @@ class Lowering:
     def _instruction(self, instruction: Instruction) -> Iterator[Op]:
         form = forms.find_form(instruction.opcode)
         if form is None:
-            place = (
-                f" (line {instruction.lines[-1]} of the CUDA source)" if instruction.lines else ""
-            )
+            place = "".join(f" (line {n} of the CUDA source)" for n in instruction.lines[-1:])
             raise UnsupportedError(f"the instruction {instruction.opcode}{place}")
-        self.opcodes.add(instruction.opcode)
         modifiers = instruction.opcode.split(".")[1:]
         outputs = instruction.operands[0] if form.has_result else []
         inputs = [atom for operand in instruction.operands[form.has_result :] for atom in operand]

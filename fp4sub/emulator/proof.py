@@ -112,7 +112,7 @@ def _attempt(candidate: _Candidate, seconds: float) -> tuple[Outcome, str]:
     launch = candidate.launch
     with tempfile.TemporaryDirectory() as folder:
         ptx, description = Path(folder, "kernel.ptx"), Path(folder, "input.json")
-        ptx.write_text(proof_input.ptx(launch))
+        ptx.write_text(proof_input.ptx(launch), "utf-8")
         changes = {candidate.k: candidate.cut_k} if candidate.cut_k else {}
         description.write_text(json.dumps(proof_input.description(launch, changes)))
         report = sentryward.verify(

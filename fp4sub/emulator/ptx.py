@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from fp4sub.errors import SubmissionError
+from fp4sub.emulator.refusal import UnsupportedError
 
 _COMMENT = re.compile(r'//[^\n]*|/\*.*?\*/|("[^"\n]*")', re.DOTALL)
 _HEADER = re.compile(r"\.(entry|func)\s*(?:\(([^)]*)\))?\s*([\w$]+)\s*(?:\(([^)]*)\))?([^{;]*)\{")
@@ -21,17 +21,6 @@ _VARIABLE = re.compile(
     r"([\w$%]+)((?:\[\d*\])*)(?:\s*=\s*([^;]*))?"
 )
 _NAME = re.compile(r"(?<![\w$%.])[A-Za-z_$%][\w$]*")
-
-
-class UnsupportedError(SubmissionError):
-    """The submission uses something that the emulator would have to guess at."""
-
-    def __init__(self, what: str) -> None:
-        super().__init__(what)
-        self.what = what
-
-    def __str__(self) -> str:
-        return f"the emulator cannot run {self.what}. Test this file on a B200."
 
 
 @dataclass(frozen=True)
@@ -231,7 +220,8 @@ def _instruction(statement: str, scope: _Scope, lines: tuple[int, ...]) -> Instr
 
 
 def _atoms(text: str) -> list[str]:
-    return [atom for atom in re.split(r"[,|{}]", "".join(text.split())) if atom]
+    """A | parts two results, as in `p|q`, unless it is an operator among constants."""
+    return [atom for atom in re.split(r"[,{}]|\|(?=[A-Za-z_$%])", "".join(text.split())) if atom]
 
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -241,6 +231,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.LShift: operator.lshift,
     ast.RShift: operator.rshift,
     ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
     ast.USub: operator.neg,
     ast.Invert: operator.invert,
 }

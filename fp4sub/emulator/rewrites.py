@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from fp4sub.emulator.ptx import UnsupportedError, is_literal
+from fp4sub.emulator.ptx import is_literal
+from fp4sub.emulator.refusal import UnsupportedError
 
 SINK = "_"
 TEMPORARIES = T0, T1, T2, T3 = "%temporary0", "%temporary1", "%temporary2", "%temporary3"
@@ -23,7 +24,7 @@ class Op:
     members: str | None = None
     target: str | None = None
     guard: str | None = None
-    lines: tuple[int, ...] = field(default=())
+    lines: tuple[int, ...] = ()
 
     @property
     def types(self) -> list[str]:
@@ -139,7 +140,7 @@ def convert(op: Op) -> Ops:
         yield Op("pack", [f"b{bits}"], op.outputs, [T0, T1], moved=2)
     elif not any(floats) and "sat" not in op.modifiers:
         yield replace(op, handler="cvt.integer", moved=1)
-    elif source == "e2m1x2" and "relu" not in op.modifiers:
+    elif (to, source) == ("f16x2", "e2m1x2") and "relu" not in op.modifiers:
         yield replace(op, handler="cvt.e2m1x2")
     elif all(floats) and not {"f64", "rni", "rzi", "rmi", "rpi"} & set(op.modifiers):
         yield replace(op, handler="cvt.float")

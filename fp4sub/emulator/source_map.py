@@ -12,7 +12,7 @@ class SourceMap:
     def __init__(self, cuda: str, holder: Path | None) -> None:
         self._cuda = [line.strip() for line in cuda.split("\n")]
         self._holder = holder
-        self._text = holder.read_text(errors="replace") if holder else ""  # before anyone edits it
+        self._text = holder.read_text("utf-8", "replace") if holder else ""  # before it is edited
 
     def lines(self, numbers: tuple[int, ...]) -> tuple[Line, ...]:
         """`numbers` go from the kernel inwards, and the result from the instruction outwards."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 from unittest.mock import patch
 
 import torch
@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 from fp4sub.boards.gpus import B200
 from fp4sub.emulator import inline
-from fp4sub.emulator.ptx import UnsupportedError
+from fp4sub.emulator.refusal import refuse
 
 # These bring kernels of their own, which never pass through nvcc.
 _FOREIGN_PACKAGES = {
@@ -67,17 +67,8 @@ def _as_cpu(device: object) -> object:
     return "cpu" if isinstance(device, int) or str(device).startswith("cuda") else device
 
 
-def _refuse(what: str, *_: object, **__: object) -> NoReturn:
-    raise UnsupportedError(what)
-
-
 def _answer(value: object, *_: object, **__: object) -> object:
     return value
-
-
-def _refuse_library_call(name: str) -> None:
-    if name in _LIBRARY_CALLS:
-        _refuse(f"the library call torch.{name}")
 
 
 @contextmanager
@@ -109,22 +100,39 @@ def as_gpu(
         yield
 
 
-def surroundings(submission: Path) -> AbstractContextManager[None]:
+def emulating(
+    load_inline: Callable[..., object], on_import: Callable[[str], None]
+) -> list[Replacement]:
+    """What any emulator replaces. `on_import` hears of each package that the submission imports."""
     plain_import = builtins.__import__
 
-    def checked_import(name: str, scope: Any = None, *rest: Any, **keywords: Any) -> Any:
-        foreign = _FOREIGN_PACKAGES.get(name.partition(".")[0])
-        if foreign and scope and scope.get("__name__") == "submission":
-            _refuse(f"{foreign} (import {name})")
+    def watched_import(name: str, scope: Any = None, *rest: Any, **keywords: Any) -> Any:
+        if scope and scope.get("__name__") == "submission":
+            on_import(name.partition(".")[0])
         return plain_import(name, scope, *rest, **keywords)
 
     extensions = torch.utils.cpp_extension
-    replacements = [
-        (builtins, "__import__", checked_import),
-        (extensions, "load_inline", partial(inline.load_inline, submission)),
-        (extensions, "load", partial(_refuse, "cpp_extension.load; it takes load_inline")),
-        (torch, "compile", partial(_refuse, "Triton (torch.compile)")),
-        (torch.cuda, "_compile_kernel", partial(_refuse, "NVRTC (torch.cuda._compile_kernel)")),
-        (torch.cuda, "CUDAGraph", partial(_refuse, "torch.cuda.CUDAGraph")),
+    return [
+        (builtins, "__import__", watched_import),
+        (extensions, "load_inline", load_inline),
+        (extensions, "load", partial(refuse, "cpp_extension.load; it takes load_inline")),
+        (torch, "compile", partial(refuse, "the kernels of torch.compile")),
+        (torch.cuda, "_compile_kernel", partial(refuse, "NVRTC (torch.cuda._compile_kernel)")),
+        (torch.cuda, "CUDAGraph", partial(refuse, "torch.cuda.CUDAGraph")),
     ]
+
+
+def surroundings(submission: Path) -> AbstractContextManager[None]:
+    """Those of the emulated B200."""
+    replacements = emulating(partial(inline.load_inline, submission), _refuse_foreign_package)
     return as_gpu(_PROPERTIES, replacements, _refuse_library_call)
+
+
+def _refuse_foreign_package(name: str) -> None:
+    if name in _FOREIGN_PACKAGES:
+        refuse(f"{_FOREIGN_PACKAGES[name]} (import {name})")
+
+
+def _refuse_library_call(name: str) -> None:
+    if name in _LIBRARY_CALLS:
+        refuse(f"the library call torch.{name}")

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from fp4sub.emulator.lowering import Lowering
-from fp4sub.emulator.ptx import Module, UnsupportedError, Variable, is_literal, literal_bits
+from fp4sub.emulator.ptx import Module, Variable, is_literal, literal_bits
+from fp4sub.emulator.refusal import UnsupportedError
 from fp4sub.emulator.rewrites import SINK, TEMPORARIES, Op
 
 RESERVED_SHARED_BYTES = 1024
@@ -17,6 +18,7 @@ _SPECIAL = re.compile(
     r"(%(?:n?tid|n?ctaid|n?clusterid|cluster_n?ctaid))\.([xyz])"
     r"|%(?:laneid|warpid|n?smid|cluster_n?ctarank|dynamic_smem_size|lanemask_(?:eq|lt|le|ge|gt))"
 )
+_DECLARED = re.compile(r"[\w$%]+#[\w$]+'?")  # a register, as ptx.py qualifies it
 _ORDERED = {"volatile", "acquire", "relaxed"}
 
 
@@ -26,7 +28,6 @@ class Program:
     listing: bytes
     lines: list[tuple[int, ...]]  # of each instruction
     parameters: list[tuple[int, int]]  # address and size
-    opcodes: frozenset[str]
 
 
 def translate(module: Module, name: str, number: int, locate: Callable[[Variable], int]) -> Program:
@@ -85,7 +86,7 @@ def translate(module: Module, name: str, number: int, locate: Callable[[Variable
         _list(instructions),
     )
     listing = " ".join(map(str, header)).encode()
-    return Program(name, listing, [op.lines for op in ops], parameters, frozenset(lowering.opcodes))
+    return Program(name, listing, [op.lines for op in ops], parameters)
 
 
 def _list(items: Iterable[object]) -> str:
@@ -166,8 +167,8 @@ class _Registers:
                 self.presets[preset] = self._new()
             return self.presets[preset]
         if atom not in self._slots:
-            if ("#" not in atom or "." in atom) and atom not in (SINK, *TEMPORARIES):
-                raise UnsupportedError(f"the operand {re.sub('#[^.]*', '', atom)}")
+            if not _DECLARED.fullmatch(atom) and atom not in (SINK, *TEMPORARIES):
+                raise UnsupportedError(f"the operand {re.sub('#[^.+]*', '', atom)}")
             self._slots[atom] = self._new()
         return self._slots[atom]
 

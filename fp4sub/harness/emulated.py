@@ -8,7 +8,7 @@ import torch
 from fp4sub.emulator import inline
 from fp4sub.emulator.device import Launch, device
 from fp4sub.emulator.proof import Prover
-from fp4sub.emulator.ptx import UnsupportedError
+from fp4sub.emulator.refusal import UnsupportedError
 from fp4sub.emulator.reports import BLIND_SPOTS, SCHEDULES, Fault, Proof, Schedule
 from fp4sub.emulator.surroundings import surroundings
 from fp4sub.errors import SubmissionError

@@ -19,18 +19,17 @@ BLIND_SPOTS = (
 
 class EmulatedMI355X(Backend):
     def __init__(self) -> None:
-        machine = Machine(
-            "emulated", "MI355X on the CPU", f"torch {torch.__version__}", BLIND_SPOTS
-        )
+        software = f"torch {torch.__version__}"
+        machine = Machine("emulated", "MI355X on the CPU", software, BLIND_SPOTS)
         super().__init__(machine, torch.device("cpu"), synchronize=lambda: None)
 
     def load(self, path: Path) -> None:
         self._libraries = Libraries(path)
-        with surroundings(path, self._libraries):
+        with surroundings(self._libraries):
             super().load(path)
 
     def call(self, data: Data, schedule: Schedule | None = None, seed: int = 0) -> Call:
-        with surroundings(self.path, self._libraries):
+        with surroundings(self._libraries):
             call = super().call(data)
         fault = self._libraries.take_fault()
         return Call(failure=fault) if fault else call

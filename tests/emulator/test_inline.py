@@ -3,7 +3,7 @@
 import pytest
 
 from fp4sub.emulator import build
-from fp4sub.emulator.ptx import UnsupportedError
+from fp4sub.emulator.refusal import UnsupportedError
 from fp4sub.errors import SubmissionError
 from tests.emulator.emulation import Emulated
 
@@ -77,12 +77,17 @@ def test_a_submission_in_the_usual_style_runs_unchanged():
         ("import torch; torch.compile(abs)", "torch.compile"),
         (inline("#include <cublasLt.h>"), "library call cublasLt"),
         (inline("int x;", ["-arch=sm_90a"]), "not for sm_100"),
-        (inline("int x = cudaGraphLaunch(0, 0);"), "cudaGraphLaunch"),
+        (inline("int elsewhere(); int x = elsewhere();"), "a call of elsewhere"),
     ],
 )
 def test_what_brings_its_own_kernels_is_refused_by_name(text, name):
     with pytest.raises(UnsupportedError, match=name):
         Emulated("gemv", text)
+
+
+def test_a_cuda_call_without_a_stand_in_is_refused_before_a_real_library_can_answer_it():
+    with pytest.raises(UnsupportedError, match="a call of cudaDeviceReset"):
+        build.extension(build.Extension("int reset = cudaDeviceReset();"))
 
 
 def test_a_library_call_is_refused_for_the_shapes_that_make_it():

@@ -8,7 +8,8 @@ from pathlib import Path
 from fp4sub.clang import clang
 from fp4sub.emulator.build import cached, run
 from fp4sub.emulator.gfx950 import memory
-from fp4sub.emulator.gfx950.refusal import refuse
+from fp4sub.emulator.inline import listed, without_comments
+from fp4sub.emulator.refusal import refuse
 from fp4sub.errors import SubmissionError
 
 MODEL = Path(__file__).with_name("model")
@@ -38,7 +39,7 @@ class Libraries:
         self,
         name: str,
         cpp_sources: str | Sequence[str],
-        cuda_sources: str | Sequence[str] = "",
+        cuda_sources: str | Sequence[str] | None = None,
         *_: object,
         extra_cuda_cflags: Sequence[str] | None = None,
         is_python_module: bool = True,
@@ -47,8 +48,7 @@ class Libraries:
     ) -> str:
         if is_python_module or not no_implicit_headers:
             refuse('HIP with torch\'s headers; it takes `extern "C"` launchers, through ctypes')
-        parts = (cuda_sources, cpp_sources)
-        source = "\n".join(part if isinstance(part, str) else "\n".join(part) for part in parts)
+        source = "\n".join(listed(cuda_sources) + listed(cpp_sources))
         macros = [flag for flag in extra_cuda_cflags or () if flag.startswith("-D")]
         path = str(_build(self._line_directive(source) + source, macros))
         library = ctypes.CDLL(path)
@@ -66,7 +66,8 @@ class Libraries:
 
     def _line_directive(self, source: str) -> str:
         """So that the compiler's messages name the submission's lines."""
-        before, found, _ = self._submission.read_text(errors="replace").partition(source.rstrip())
+        text = self._submission.read_text("utf-8", "replace")
+        before, found, _ = text.partition(source.rstrip())
         line = before.count("\n") + 1
         return f'#line {line} "submission.py"\n' if found else ""
 
@@ -78,13 +79,13 @@ class Libraries:
 
 def _build(source: str, macros: Sequence[str]) -> Path:
     for pattern, what in _BEYOND_THE_MODEL.items():
-        if re.search(pattern, re.sub(r"//.*|/\*(?s:.*?)\*/", "", source)):
+        if re.search(pattern, without_comments(source)):
             refuse(what)
     units = SOURCE_FILE, *sorted(map(str, MODEL.glob("*.cpp")))
     command = [*clang().command, *_FLAGS, *macros, f"-I{MODEL}", *units, "-o", LIBRARY_FILE]
 
     def build(folder: Path) -> None:
-        (folder / SOURCE_FILE).write_text(source)
+        (folder / SOURCE_FILE).write_text(source, "utf-8")
         try:
             run([*command, "-lstdc++", "-lm"], folder, SubmissionError)
         except SubmissionError as error:
@@ -92,5 +93,5 @@ def _build(source: str, macros: Sequence[str]) -> Path:
                 refuse(f"HIP that uses {lack[1]}")
             raise
 
-    model = (path.read_text() for path in sorted(MODEL.rglob("*.*")))
-    return cached("gfx950", (source, repr(command), clang().version, *model), build) / LIBRARY_FILE
+    model = map(Path.read_bytes, sorted(MODEL.rglob("*.*")))
+    return cached("gfx950", (source, command, clang().version, *model), build) / LIBRARY_FILE

@@ -72,7 +72,7 @@ def test_a_mistake_is_noticed(run, name):
     ],
 )
 def test_what_it_cannot_model_is_refused_by_name(run, old, new, what):
-    with pytest.raises(SubmissionError, match=f"cannot run .*{what}.* on an MI355X"):
+    with pytest.raises(SubmissionError, match=f"cannot run .*{what}"):
         run(edited(TEXT, old, new))
 
 

@@ -1,6 +1,5 @@
 // Runs one workgroup at a time, and each wave as far as it can go alone. Alternate workgroups run
-// their waves and lanes backwards, so a missing barrier gives wrong values in one order or the
-// other.
+// their waves and lanes backwards, so a missing barrier gives wrong values in one of the orders.
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -64,7 +63,8 @@ void serve_workgroups() {
 }
 
 void resume(int thread) {
-  Lane& lane = lanes[running = thread];
+  running = thread;
+  Lane& lane = lanes[thread];
   threadIdx = lane.index;
   if (_setjmp(scheduler)) return;
   if (lane.started) _longjmp(lane.context, 1);
@@ -99,7 +99,9 @@ void run_workgroup(int waves, bool backwards) {
   for (int left = waves; left > 0;) {
     for (int i = 0; i < waves; ++i) {
       const int wave = backwards ? waves - 1 - i : i;
-      if (!ended[wave]) left -= ended[wave] = run_wave(wave * kLanes, backwards);
+      if (ended[wave]) continue;
+      ended[wave] = run_wave(wave * kLanes, backwards);
+      left -= ended[wave];
     }
   }
 }
@@ -127,7 +129,10 @@ void launch(dim3 grid, dim3 block, void (*function)(void*), void* function_argum
     model_fault = "a launch needs at least one workgroup, of 1 to 16 whole waves";
     return;
   }
-  gridDim = grid, blockDim = block, kernel = function, arguments = function_arguments;
+  gridDim = grid;
+  blockDim = block;
+  kernel = function;
+  arguments = function_arguments;
   tensors = model_list_tensors();
   for (uint64_t i = 0; i < threads; ++i) lanes[i] = {position(i, block)};
   if (_setjmp(abandon)) return;
