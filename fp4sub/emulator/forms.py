@@ -82,6 +82,7 @@ ARITHMETIC = [
     Form("setp", f"{FLOAT} {RELATION} ftz", "float.setp", rewrites.compare),
     Form("set", f"{ANY_TYPE} {RELATION} ftz", rewrite=rewrites.compare_to_value),
     *(Form(name, ROUNDED, f"float.{name}", rewrites.mixed_precision) for name in ("add", "sub")),
+    Form("fma.rn.f16x2"),
     *(
         Form(name, f"{ROUNDED} relu", "float.fma", rewrites.mixed_precision)
         for name in ("fma", "mad")

@@ -55,7 +55,7 @@ def on_gpu(tmp_path_factory):
     libraries = f"-L{home / 'lib64'}", f"-Xlinker=-rpath={home / 'lib64'}", "-cudart=shared"
 
     def build(source):
-        binary = tmp_path_factory.getbasetemp() / digest(source.encode())
+        binary = folder / digest(source.encode())
         (path := binary.with_suffix(".cu")).write_text(source)
         subprocess.run([home / "bin" / "nvcc", *flags, *libraries, path, "-o", binary], check=True)
         return binary
@@ -64,7 +64,6 @@ def on_gpu(tmp_path_factory):
         command = [programs[source_of(probe)].result(), probe.kernel, str(probe.output_size)]
         done = subprocess.run(command, input=probe.input, capture_output=True, timeout=60)
         assert done.returncode == 0, done.stderr
-        (folder / f"{probe.kernel}-{digest(probe.input)}.bin").write_bytes(done.stdout)
         return done.stdout
 
     every = [*PROBES.values(), arithmetic.probe()]
@@ -83,9 +82,8 @@ def arithmetic_digests(output):
     rows = {}
     for form, row in arithmetic.results(output).items():
         if form not in APPROXIMATE:
-            rows.setdefault(re.search(r"\b(?<!\.)[a-z]\w+(?=\.)", form)[0], []).append(
-                row.tobytes()
-            )
+            opcode = re.search(r"\b(?<!\.)[a-z]\w+(?=\.)", form)[0]
+            rows.setdefault(opcode, []).append(row.tobytes())
     return {opcode: digest(b"".join(parts)) for opcode, parts in rows.items()}
 
 

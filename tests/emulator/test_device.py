@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fp4sub.emulator.forms import find_form
-from fp4sub.emulator.ptx import UnsupportedError
+from fp4sub.emulator.refusal import UnsupportedError
 from fp4sub.emulator.reports import SCHEDULES, Counts
 from fp4sub.kernels.tcgen05 import Tcgen05
 from tests.emulator.emulation import Emulated, with_one_row
@@ -92,6 +92,22 @@ def test_lanes_that_wait_for_others_of_their_warp_are_no_deadlock(kernel, schedu
 def test_a_bulk_copy_of_ordinary_writes_needs_a_proxy_fence():
     assert launch("fenced")[1][:32] == bytes(range(32))
     assert launch("unfenced")[0].fault.kind == "missing-fence"
+
+
+def test_unwritten_data_is_followed_through_local_memory_until_it_is_replaced():
+    assert launch("spilled")[0].unwritten_store
+    run, output = launch("spilled and replaced")
+    assert not run.unwritten_store and output[:32] == bytes([7] * 32)
+
+
+def test_an_expression_is_evaluated_if_it_is_constant_and_else_refused():
+    assert launch("constant expression")[1][:32] == bytes(range(192, 224))
+    with pytest.raises(UnsupportedError, match=r"the operand %r\d+\+4"):
+        launch("register expression")
+
+
+def test_each_lane_tests_its_own_phase_of_an_mbarrier():
+    assert launch("two phases")[1][:32] == bytes([0, 1] * 16)
 
 
 def test_blocks_are_dealt_in_launch_order_to_the_least_loaded_sm():

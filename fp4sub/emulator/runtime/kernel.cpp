@@ -42,16 +42,15 @@ const Names<Space> kSpaces = {
 };
 
 const Names<Rounding> kRoundings = {
-    {"rna", Rounding::kNearestAway}, {"rz", Rounding::kZero},  {"rzi", Rounding::kZero},
-    {"rm", Rounding::kDown},         {"rmi", Rounding::kDown}, {"rp", Rounding::kUp},
-    {"rpi", Rounding::kUp},
+    {"rz", Rounding::kZero},  {"rzi", Rounding::kZero}, {"rm", Rounding::kDown},
+    {"rmi", Rounding::kDown}, {"rp", Rounding::kUp},    {"rpi", Rounding::kUp},
 };
 
 const Names<Reduction> kReductions = {
-    {"add", Reduction::kAdd},       {"popc", Reduction::kAdd},        {"min", Reduction::kMin},
-    {"max", Reduction::kMax},       {"and", Reduction::kAnd},         {"or", Reduction::kOr},
-    {"xor", Reduction::kXor},       {"inc", Reduction::kInc},         {"dec", Reduction::kDec},
-    {"exch", Reduction::kExchange}, {"cas", Reduction::kCompareSwap},
+    {"add", Reduction::kAdd},         {"min", Reduction::kMin}, {"max", Reduction::kMax},
+    {"and", Reduction::kAnd},         {"or", Reduction::kOr},   {"xor", Reduction::kXor},
+    {"inc", Reduction::kInc},         {"dec", Reduction::kDec}, {"exch", Reduction::kExchange},
+    {"cas", Reduction::kCompareSwap},
 };
 
 const Names<u32> kFlags = [] {
@@ -70,7 +69,6 @@ const Names<u32> kFlags = [] {
       {"trans", kTranspose},
       {"cta_group::2", kPair},
       {"multicast::cluster", kMulticast},
-      {"parity", kParity},
       {"clamp", kClamp},
       {"block32", kBlock32},
       {"scale_vec::2X", kBlock32},
@@ -131,6 +129,8 @@ std::istream& operator>>(std::istream& in, Instruction& op) {
 }
 
 }  // namespace
+
+Type named_type(const char* name) { return kTypes.at(name); }
 
 InstructionSet::InstructionSet(std::initializer_list<Entry> entries) {
   for (const Entry& entry : entries) handlers()[entry.name] = entry.handler;

@@ -38,16 +38,19 @@ enum Flag : u32 {
   kTranspose = 1 << 10,
   kPair = 1 << 11,  // .cta_group::2
   kMulticast = 1 << 12,
-  kParity = 1 << 13,
-  kReduce = 1 << 14,  // names a Reduction
-  kClamp = 1 << 15,
-  kBlock32 = 1 << 16,  // one scale for 32 elements, not 16
-  kBulk = 1 << 17,
+  kReduce = 1 << 13,  // names a Reduction
+  kClamp = 1 << 14,
+  kBlock32 = 1 << 15,  // one scale for 32 elements, not 16
+  kBulk = 1 << 16,
 };
+
+Type named_type(const char* name);
+
+constexpr int kAddressInputs = 2;  // an address is a base and an offset
 
 struct Instruction {
   Handler handler;
-  std::vector<int> outputs, inputs;  // registers; an address is two inputs, base and offset
+  std::vector<int> outputs, inputs;  // registers
   int guard;                         // the register in @p, or -1
   bool guard_negated;
   int members;  // the register that names the lanes which must get here together, or -1

@@ -41,15 +41,16 @@ const std::map<std::string, u64 (*)(Thread)> kSpecialScalars = {
     {"%lanemask_gt", [](Thread t) -> u64 { return Mask(~low_bits(t.lane() + 1)); }},
 };
 
-void fill(Register& lanes, const Preset& preset, Thread thread) {
+void fill(Register& lanes, const Preset& preset, const Cta& cta, u32 thread) {
+  const Launch& launch = cta.cluster->launch;
   if (preset.source == "number") return lanes.fill(preset.value);
-  if (preset.source == "shared") return lanes.fill(shared_address(thread.cta.rank, preset.value));
+  if (preset.source == "shared") return lanes.fill(shared_address(cta.rank, preset.value));
   if (const auto found = kSpecialVectors.find(preset.source); found != kSpecialVectors.end()) {
     constexpr u32 Dim3::* kAxes[] = {&Dim3::x, &Dim3::y, &Dim3::z};
-    for (u64& lane : lanes) lane = found->second(thread).*kAxes[preset.value], ++thread.index;
+    for (u64& lane : lanes) lane = found->second({launch, cta, thread++}).*kAxes[preset.value];
   } else {
     const auto read = kSpecialScalars.at(preset.source);
-    for (u64& lane : lanes) lane = read(thread), ++thread.index;
+    for (u64& lane : lanes) lane = read({launch, cta, thread++});
   }
 }
 
@@ -64,7 +65,7 @@ void Warp::start(Cta& parent, int warp_index) {
   strands = {{0, live}};
   registers.resize(launch.kernel.registers);
   for (const Preset& preset : launch.kernel.presets) {
-    fill(registers[preset.slot], preset, {launch, parent, first_thread});
+    fill(registers[preset.slot], preset, parent, first_thread);
   }
   poison.clear();
   local.assign(launch.kernel.local_bytes * kWarpSize, 0);

@@ -16,6 +16,13 @@ struct Cluster;
 
 using Register = Lanes<u64>;
 
+template <class Test>
+Mask lanes_where(const Register& values, Test test) {
+  u64 mask = 0;
+  for (u64 lane = 0; lane < kWarpSize; ++lane) mask |= u64{test(values[lane])} << lane;
+  return mask;
+}
+
 enum class Schedule {
   kLate,    // asynchronous work finishes only when no warp can go on
   kEager,   // it finishes at once, and the last warp goes first
@@ -54,8 +61,7 @@ struct Warp {
   Mask live;
   std::vector<Strand> strands;  // by instruction
   std::vector<Register> registers;
-  std::vector<Register>
-      poison;  // bits that derive from unwritten memory; empty until there are any
+  std::vector<Register> poison;  // bits that derive from unwritten memory; empty until some do
   std::vector<u8> local, local_poison;
 
   std::array<Attendance, 16> named_barriers;
@@ -135,6 +141,8 @@ struct Cluster {
   bool has_finished() const;
   Cta& cta(u32 rank);
 };
+
+inline std::string for_lanes(Mask absent) { return format("for lanes 0x%x of its warp", absent); }
 
 // One instruction, on the lanes of a warp that execute it together.
 struct Step {

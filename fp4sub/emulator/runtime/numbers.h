@@ -8,7 +8,9 @@
 
 namespace emu {
 
-enum class Rounding { kNearestEven, kNearestAway, kZero, kDown, kUp };
+constexpr u32 kNanBits = 0x7fffffff;  // the one NaN that a GPU makes in f32
+
+enum class Rounding { kNearestEven, kZero, kDown, kUp };
 
 struct Minifloat {
   u32 exponent_bits = 0, mantissa_bits = 0;
@@ -28,7 +30,7 @@ struct Minifloat {
     const float implied = std::bit_cast<float>((rebias() + 1) << 23);
     const u32 subnormal = std::bit_cast<u32>(std::bit_cast<float>(normal + (1 << 23)) - implied);
     u32 bits = magnitude >> mantissa_bits ? normal : subnormal;
-    bits = magnitude > largest ? 0x7fffffff : bits;
+    bits = magnitude > largest ? kNanBits : bits;
     bits = magnitude == (has_infinity ? largest + 1 : ~0u) ? 0x7f800000 : bits;
     return std::bit_cast<float>(bits | code >> sign_bit() << 31);
   }
@@ -46,9 +48,8 @@ struct Minifloat {
     const bool outwards = kMode == (sign ? Rounding::kDown : Rounding::kUp);
     u32 nudge = outwards ? below_one : 0;
     if (kMode == Rounding::kNearestEven) nudge = below_one / 2 + (unrounded >> dropped & 1);
-    if (kMode == Rounding::kNearestAway) nudge = below_one / 2 + 1;
 
-    const bool overflows = (kMode <= Rounding::kNearestAway) | outwards | (bits == 0x7f800000);
+    const bool overflows = (kMode == Rounding::kNearestEven) | outwards | (bits == 0x7f800000);
     const u32 code = std::min((unrounded + nudge) >> dropped, largest + (overflows & !saturate));
     return bits > 0x7f800000 ? nan() : code | sign << sign_bit();
   }
@@ -56,7 +57,6 @@ struct Minifloat {
 
 constexpr Minifloat kF16{5, 10, 0x7bff, true};
 constexpr Minifloat kBf16{8, 7, 0x7f7f, true};
-constexpr Minifloat kTf32{8, 10, 0x3fbff, true};
 constexpr Minifloat kE5m2{5, 2, 0x7b, true};
 constexpr Minifloat kE4m3{4, 3, 0x7e};
 constexpr Minifloat kE3m2{3, 2, 0x1f};
@@ -64,7 +64,7 @@ constexpr Minifloat kE2m3{2, 3, 0x1f};
 constexpr Minifloat kE2m1{2, 1, 0x7};
 
 inline float decode_ue8m0(u32 code) {
-  return std::bit_cast<float>(code == 0xff ? 0x7fffffff : code == 0 ? 1 << 22 : code << 23);
+  return std::bit_cast<float>(code == 0xff ? kNanBits : code == 0 ? 1 << 22 : code << 23);
 }
 
 struct Type {

@@ -111,9 +111,11 @@ class ClusterRun {
 
   // Loads overtake each other and the MMAs, so that a buffer released too early is still in use.
   bool finish_latest() {
-    if (!cluster.loads.empty()) return finish(cluster.loads, cluster.loads.size() - 1), true;
-    if (!cluster.tensor_work.empty()) return finish(cluster.tensor_work, 0), true;
-    if (!cluster.stores.empty()) return finish(cluster.stores, 0), true;
+    for (std::deque<Pending>* queue : {&cluster.loads, &cluster.tensor_work, &cluster.stores}) {
+      if (queue->empty()) continue;
+      finish(*queue, queue == &cluster.loads ? queue->size() - 1 : 0);
+      return true;
+    }
     return false;
   }
 
@@ -143,9 +145,8 @@ class ClusterRun {
     Cta& cta = cluster.ctas[draw(cluster.ctas.size())];
     cta.warps[draw(cta.warps.size())].run(1 << draw(10));
     std::deque<Pending>* const queues[] = {&cluster.tensor_work, &cluster.loads, &cluster.stores};
-    const u64 choice = draw(3);
-    if (!queues[choice]->empty())
-      finish(*queues[choice], choice ? draw(queues[choice]->size()) : 0);
+    std::deque<Pending>& queue = *queues[draw(3)];
+    if (!queue.empty()) finish(queue, &queue == &cluster.tensor_work ? 0 : draw(queue.size()));
   }
 
   const Schedule schedule_;

@@ -49,7 +49,7 @@ Bytes SharedMemory::write(u32 offset, u32 size, u32 fences) {
 }
 
 void SharedMemory::begin_async_write(u32 offset, u32 size, int instruction) {
-  std::memset(write(offset, size, ~0u).poison, kInFlight, size);
+  std::memset(write(offset, size, kNeedsNoFence).poison, kInFlight, size);
   for (u32 start = offset; start < offset + size; start += kChunk) {
     chunks_[start / kChunk].instruction = instruction;
   }
@@ -74,7 +74,7 @@ void SharedMemory::begin_async_read(u32 chunk_offset, int instruction, u32 fence
 
 void SharedMemory::init_barrier(u32 offset, u32 count) {
   require_aligned(offset, 8, "an mbarrier's address");
-  write(offset, 8, ~0u);
+  write(offset, 8, kNeedsNoFence);
   chunks_[offset / kChunk].holds_barrier = true;
   barriers_.emplace(offset, Mbarrier(count));
 }

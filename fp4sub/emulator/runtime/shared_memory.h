@@ -27,6 +27,8 @@ struct Bytes {
   u8* poison;  // null in global memory
 };
 
+constexpr u32 kNeedsNoFence = ~0u;  // in place of a count of proxy fences
+
 class SharedMemory {
  public:
   void reset(u32 size);
@@ -53,9 +55,9 @@ class SharedMemory {
   static constexpr u8 kUnwritten = 0xff, kInFlight = 0x80;  // in poison_
 
   struct Chunk {
-    int readers = 0;            // asynchronous, and not finished
-    int instruction = -1;       // the latest asynchronous reader or writer
-    u32 fences_at_write = ~0u;  // of the latest ordinary write
+    int readers = 0;                      // asynchronous, and not finished
+    int instruction = -1;                 // the latest asynchronous reader or writer
+    u32 fences_at_write = kNeedsNoFence;  // of the latest ordinary write
     bool holds_barrier = false;
   };
 

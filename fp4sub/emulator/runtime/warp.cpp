@@ -7,12 +7,6 @@
 namespace emu {
 namespace {
 
-Mask true_lanes(const Register& predicate) {
-  u64 mask = 0;
-  for (u64 lane = 0; lane < kWarpSize; ++lane) mask |= (predicate[lane] & 1) << lane;
-  return mask;
-}
-
 // Moves take poison along bit for bit. Any other result is poisoned whole by any poisoned input.
 void spread_poison(const Step& step) {
   Step shadow = step;
@@ -32,14 +26,14 @@ void spread_poison(const Step& step) {
 inline void Warp::execute(Step& step, Mask lanes) {
   const Instruction& op = step.op;
   if (op.guard >= 0) {
-    step.active &= true_lanes(registers[op.guard]) ^ (op.guard_negated ? kAllLanes : 0);
+    const Mask holds = lanes_where(registers[op.guard], [](u64 value) { return value & 1; });
+    step.active &= op.guard_negated ? ~holds : holds;
     if (!step.active) return;
   }
   if (op.members >= 0 && lanes != live) {
     Mask absent = 0;
     for (int lane : each(step.active)) absent |= registers[op.members][lane] & live & ~lanes;
-    if (absent)
-      return step.hold(lanes, [&] { return format("for lanes 0x%x of its warp", absent); });
+    if (absent) return step.hold(lanes, [&] { return for_lanes(absent); });
   }
   if (!poison.empty()) spread_poison(step);
   op.handler(step);
@@ -59,8 +53,8 @@ void Warp::place(Strand strand) {
 void Warp::run(int budget) {
   cta->started = true;
   // A strand that spins must not starve the one it waits for, so when all is quiet each has a turn.
-  for (int first = may_time_out ? strands.size() - 1 : 0; first > 0; --first)
-    run_from(first, budget);
+  const int last = may_time_out ? strands.size() - 1 : 0;
+  for (int first = last; first > 0; --first) run_from(first, budget);
   run_from(0, budget);
 }
 

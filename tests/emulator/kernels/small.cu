@@ -92,6 +92,40 @@ __global__ void follow_data(const u8* in, u8* out) {
   out[threadIdx.x] = 0;
 }
 
+// What nothing has written passes through local memory, and may be replaced there.
+template <bool kReplaced>
+__global__ void spill(const u8* in, u8* out) {
+  __shared__ volatile u8 unwritten[32];
+  volatile u8 kept[32];
+  kept[in[0]] = unwritten[threadIdx.x];
+  if (kReplaced) kept[in[1]] = 7;
+  out[threadIdx.x] = kept[in[2]];
+}
+
+__global__ void constant_expression(const u8*, u8* out) {
+  u32 value;
+  asm("or.b32 %0, %1, (1 << 6) | 128;" : "=r"(value) : "r"(threadIdx.x));
+  out[threadIdx.x] = value;
+}
+
+__global__ void register_expression(const u8*, u8* out) {
+  u32 value;
+  asm("mov.u32 %0, %1 + 4;" : "=r"(value) : "r"(threadIdx.x));
+  out[threadIdx.x] = value;
+}
+
+// Odd lanes wait for a phase that has completed, and even lanes for one that never does.
+__global__ void two_phases(const u8*, u8* out) {
+  __shared__ u64 barrier;
+  const u32 address = __cvta_generic_to_shared(&barrier);
+  if (threadIdx.x == 0) ASM("mbarrier.init.shared.b64 [%0], 1;" : : "r"(address));
+  __syncwarp();
+  u32 completed;
+  ASM("{ .reg .pred p; mbarrier.test_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p; }"
+      : "=r"(completed) : "r"(address), "r"(threadIdx.x % 2));
+  out[threadIdx.x] = completed;
+}
+
 void launch(const char* name, const int* settings, u8* in, u8* out) {
   const struct {
     const char* name;
@@ -111,6 +145,11 @@ void launch(const char* name, const int* settings, u8* in, u8* out) {
       {"synced", exchange<true>},
       {"unsynced", exchange<false>},
       {"follow data", follow_data},
+      {"spilled", spill<false>},
+      {"spilled and replaced", spill<true>},
+      {"constant expression", constant_expression},
+      {"register expression", register_expression},
+      {"two phases", two_phases},
   };
   cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
   cluster.val.clusterDim = {u32(settings[2]), 1, 1};

@@ -27,8 +27,8 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* result, CUtensorMapDataType type, c
                                 const cuuint32_t* box, const cuuint32_t* steps,
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
-  if (!result || reinterpret_cast<u64>(result) % 64)
-    return refuse("the map is not 64-byte aligned");
+  if (!result) return refuse("the map is null");
+  if (reinterpret_cast<u64>(result) % 64) return refuse("the map is not 64-byte aligned");
   if (u32(type) >= std::size(kElementBits) || u32(swizzle) >= std::size(kSwizzleSpans) ||
       u32(interleave) > 2 || u32(promotion) > 3 || u32(fill) > 1) {
     return refuse("an enumeration is out of range");
@@ -126,8 +126,9 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, 
     if (known == name) *function = address;
   }
   if (!*function) report({"unsupported", format("the driver function %s", name)});
-  if (status)
+  if (status) {
     *status = *function ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound;
+  }
   return cudaSuccess;
 }
 

@@ -7,7 +7,10 @@
 
 namespace emu {
 
-inline cudaError_t remember(cudaError_t error) { return emu_host.last_error = error, error; }
+inline cudaError_t remember(cudaError_t error) {
+  emu_host.last_error = error;
+  return error;
+}
 
 // Keeps the reason, which the real API does not give, for the report of whatever fails next.
 inline cudaError_t reject(const std::string& reason) {

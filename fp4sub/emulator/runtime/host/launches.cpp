@@ -92,8 +92,10 @@ unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t bytes, cudaSt
 
 cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* bytes,
                                        cudaStream_t* queue) {
-  *grid = pushed.gridDim, *block = pushed.blockDim;
-  *bytes = pushed.dynamicSmemBytes, *queue = pushed.stream;
+  *grid = pushed.gridDim;
+  *block = pushed.blockDim;
+  *bytes = pushed.dynamicSmemBytes;
+  *queue = pushed.stream;
   return cudaSuccess;
 }
 
@@ -140,10 +142,8 @@ cudaError_t cudaFuncSetAttribute(const void* stub, cudaFuncAttribute attribute, 
   } else if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize) {
     const u32 room = b200::kSharedBytesPerBlock - kernel->static_shared_bytes;
     if (u32(value) > room) {
-      return reject(
-          format("cudaFuncSetAttribute: there is room for %u bytes of dynamic shared "
-                 "memory, not %d",
-                 room, value));
+      return reject(format("cudaFuncSetAttribute: %u bytes of dynamic shared memory fit, not %d",
+                           room, value));
     }
     kernel->max_dynamic_shared_bytes = value;
   }

@@ -1,5 +1,4 @@
-// The rest of libcudart: errors, the device and its memory. Every call has finished when it
-// returns.
+// The rest of libcudart: errors, the device and its memory. No call is asynchronous.
 #include <cuda_runtime_api.h>
 
 #include <utility>
@@ -23,6 +22,11 @@ cudaError_t check_range(const void* address, size_t size, const char* call) {
 // To C++, a tensor in emulated memory is on device -1.
 cudaError_t check_device(int device) {
   return device == 0 || device == -1 ? cudaSuccess : remember(cudaErrorInvalidDevice);
+}
+
+cudaError_t answer(int* result, int value, int device = 0) {
+  *result = value;
+  return check_device(device);
 }
 
 }  // namespace
@@ -57,8 +61,8 @@ cudaError_t cudaDeviceSynchronize() {
 }
 cudaError_t cudaStreamSynchronize(cudaStream_t) { return cudaDeviceSynchronize(); }
 
-cudaError_t cudaGetDeviceCount(int* count) { return *count = 1, cudaSuccess; }
-cudaError_t cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }
+cudaError_t cudaGetDeviceCount(int* count) { return answer(count, 1); }
+cudaError_t cudaGetDevice(int* device) { return answer(device, 0); }
 cudaError_t cudaSetDevice(int device) { return check_device(device); }
 cudaError_t cudaDeviceSetLimit(cudaLimit, size_t) { return cudaSuccess; }
 cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache) { return cudaSuccess; }
@@ -91,8 +95,8 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int dev
       {cudaDevAttrClusterLaunch, 1},
       {cudaDevAttrCooperativeLaunch, 1},
   };
-  for (const auto& [known, answer] : kAttributes) {
-    if (known == attribute) return *value = answer, check_device(device);
+  for (const auto& [known, amount] : kAttributes) {
+    if (known == attribute) return answer(value, amount, device);
   }
   report({"unsupported", format("cudaDeviceGetAttribute of attribute %d", attribute)});
   return remember(cudaErrorInvalidValue);

@@ -74,8 +74,8 @@ class Accessor {
   GlobalMemory global_;
 };
 
-// Copies data and poison. Global memory keeps no poison: there it turns into NaN, and the store is
-// remembered in case the NaN shows up in an output.
+// Copies data and poison, which `from` must have. Global memory keeps none: there it turns into
+// NaN, and the store is remembered in case the NaN shows up in an output.
 void copy_bytes(Bytes to, Bytes from, u32 size, const Warp& warp, const Instruction& op);
 
 // What atom, red, redux and the reducing copies make of the old value and a new one.

@@ -27,7 +27,7 @@ void sync_warp(Step& step) {
     absent |= members & ~attendance.waiting;
     if (!(members & ~attendance.waiting)) release(attendance, members);
   }
-  pass(step, attendance, [&] { return format("for lanes 0x%x of its warp", absent); });
+  pass(step, attendance, [&] { return for_lanes(absent); });
 }
 
 // bar{.sync,.arrive,.red} id, count, vote. A count of zero means every warp that has not exited.
@@ -106,7 +106,7 @@ void wait_for_cluster(Step& step) {
 }
 
 // Every mbarrier instruction has the address, then one operand.
-constexpr int kOperand = 2;
+constexpr int kOperand = kAddressInputs;
 
 SharedPlace locate(const Step& step, int lane) {
   return locate_shared(step, step.op.space, step.address(0, lane));
@@ -141,24 +141,21 @@ void arrive(Step& step) {
 // try_wait and test_wait. Both block, which is only a slow thread's view of either, and give up
 // when the scheduler finds that nothing else can happen.
 void wait(Step& step) {
-  const Mbarrier* barrier = nullptr;
-  u64 barrier_address = 0;
-  for (int lane : each(step.active)) {
-    const u64 address = step.address(0, lane), parity = step.in(kOperand)[lane] & 1;
-    if (!barrier || address != barrier_address) {
-      const SharedPlace at = locate(step, lane);
-      if (&at.cta != &step.cta()) fail("illegal", "a wait on an mbarrier in another CTA");
-      barrier = &at.barrier();
-      barrier_address = address;
-    }
-    const bool completed = barrier->has_completed(parity);
-    if (completed || step.warp.may_time_out >> lane & 1) {
-      step.out(0, lane, completed);
-      continue;
-    }
-    step.hold(1u << lane, [&] {
-      return format("for parity %lu of the mbarrier at 0x%x: %s", parity, shared_offset(address),
-                    barrier->describe().c_str());
+  const Register &bases = step.in(0), &parities = step.in(kOperand);
+  for (Mask rest = step.active, alike; rest; rest &= ~alike) {
+    const int first = lowest(rest);
+    const u64 base = bases[first], parity = parities[first];
+    alike = rest & lanes_where(bases, [=](u64 other) { return other == base; }) &
+            lanes_where(parities, [=](u64 other) { return other == parity; });
+
+    const SharedPlace at = locate(step, first);
+    if (&at.cta != &step.cta()) fail("illegal", "a wait on an mbarrier in another CTA");
+    const bool completed = at.barrier().has_completed(parity);
+    const Mask passing = completed ? alike : alike & step.warp.may_time_out;
+    for (int lane : each(passing)) step.out(0, lane, completed);
+    step.hold(alike & ~passing, [&] {
+      return format("for parity %lu of the mbarrier at 0x%x: %s", parity & 1, at.offset,
+                    at.barrier().describe().c_str());
     });
   }
   step.warp.may_time_out &= ~step.active;

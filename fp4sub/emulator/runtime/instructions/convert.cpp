@@ -84,23 +84,21 @@ void convert_float(Step& step) {
 // The inner loop of every GEMV, so it has a table: a byte's two E2M1 values, as halves.
 void widen_e2m1_pair(Step& step) {
   static const auto table = [] {
-    std::array<u32, 256> pairs;
+    std::array<u64, 256> pairs;
     for (u32 byte = 0; byte < 256; ++byte) {
       pairs[byte] = kF16.encode(kE2m1.decode(byte)) | kF16.encode(kE2m1.decode(byte >> 4)) << 16;
     }
     return pairs;
   }();
-  Register result = step.in(0);
-  for (u64& value : result) value = table[u8(value)];
+  Register result;
+  std::ranges::transform(step.in(0), result.begin(), [](u8 byte) { return table[byte]; });
   step.out(0, result);
 }
 
 void widen_ue8m0_pair(Step& step) {
+  const auto widen = [](u8 code) { return kBf16.encode(decode_ue8m0(code)); };
   Register result = step.in(0);
-  for (u64& value : result) {
-    value = kBf16.encode(decode_ue8m0(u8(value))) | kBf16.encode(decode_ue8m0(u8(value >> 8)))
-                                                        << 16;
-  }
+  for (u64& value : result) value = widen(value) | widen(value >> 8) << 16;
   step.out(0, result);
 }
 

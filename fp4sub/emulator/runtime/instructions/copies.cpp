@@ -19,7 +19,7 @@ struct Tile {
 
   u32 bytes() const { return row_bytes * rows.size(); }
 
-  // Calls visit(shared offset, global bytes, first, count) for the part of each chunk in range.
+  // Calls visit(shared offset, global bytes, how many of them are in range) for each chunk.
   template <class Visit>
   void for_each_chunk(u32 offset, Visit visit) const {
     for (const Row& row : rows) {
@@ -50,20 +50,15 @@ Tile linear_tile(u64 address, u32 size, Type element = {}) {
 }
 
 TensorMap& checked(TensorMap& map) {
-  if (map.mark != TensorMap::kMark)
-    fail("illegal", "the tensor map was never encoded successfully");
+  if (map.mark != TensorMap::kMark) fail("illegal", "the tensor map was never encoded");
   return map;
 }
 
 Type element_type(const TensorMap& map) {
-  // In the order of CUtensorMapDataType.
-  constexpr Type kU = {Type::kUnsigned}, kS = {Type::kSigned}, kF = {Type::kFloat};
-  constexpr Type kTypes[] = {
-      kU, kU, kU, kS, kU, kS, {Type::kFloat, 16, 1, kF16}, kF, kF, {Type::kFloat, 16, 1, kBf16},
-      kF};
-  Type type = map.data_type < std::size(kTypes) ? kTypes[map.data_type] : kU;
-  type.bits = map.element_bits;
-  return type;
+  // In the order of CUtensorMapDataType. Nothing reduces the types after these.
+  constexpr const char* kNames[] = {"u8",  "u16", "u32", "s32",  "u64", "s64",
+                                    "f16", "f32", "f64", "bf16", "f32"};
+  return map.data_type < std::size(kNames) ? named_type(kNames[map.data_type]) : Type{};
 }
 
 // Takes [map, {coordinates}] from the operands.
@@ -78,9 +73,8 @@ Tile tensor_tile(Operands& operands, u32 rank, bool is_store) {
   Tile tile{map.box[0] * map.element_bits / 8, map.swizzle_span, element_type(map)};
   if (!map.is_emulated || (tile.swizzle_span > kChunk && tile.row_bytes != tile.swizzle_span)) {
     fail("unsupported",
-         "a tensor map with interleaving, padded or tf32 elements, NaN as fill, swizzle atoms over "
-         "16 "
-         "bytes, or rows narrower than the swizzle");
+         "a tensor map with interleaving, padded or tf32 elements, NaN as fill, "
+         "swizzle atoms over 16 bytes, or rows narrower than the swizzle");
   }
 
   s64 start[TensorMap::kMaxRank], extent[TensorMap::kMaxRank], row_count = 1;
@@ -114,8 +108,7 @@ Tile tensor_tile(Operands& operands, u32 rank, bool is_store) {
 
 // Takes [mbarrier] and the multicast mask from the operands, and starts a copy for each receiver.
 // `write` fills the receiver's memory when the copy finishes.
-void deliver(Operands& operands, SharedPlace to, const Tile& tile,
-             std::function<void(Cta&)> write) {
+void deliver(Operands& operands, SharedPlace to, u32 bytes, std::function<void(Cta&)> write) {
   const Step& step = operands.step;
   const u32 barrier_address = operands.address();
   const u32 barrier_rank = shared_rank(barrier_address), offset = shared_offset(barrier_address);
@@ -129,9 +122,9 @@ void deliver(Operands& operands, SharedPlace to, const Tile& tile,
     Cta& receiver = step.cluster().cta(rank);
     // With cta_group::2, the mbarrier's address says which CTA of the receiver's pair is told.
     Cta& told = step.cluster().cta(pair ? (rank & ~1) | (barrier_rank & 1) : rank);
-    told.shared.barrier(offset);
-    receiver.shared.begin_async_write(to.offset, tile.bytes(), step.op.index);
-    step.defer(step.cluster().loads, 0, [=, &receiver, &told, bytes = tile.bytes()] {
+    told.shared.barrier(offset);  // faults unless it is initialised
+    receiver.shared.begin_async_write(to.offset, bytes, step.op.index);
+    step.defer(step.cluster().loads, 0, [=, &receiver, &told] {
       receiver.require_running();
       told.require_running();
       write(receiver);
@@ -141,7 +134,7 @@ void deliver(Operands& operands, SharedPlace to, const Tile& tile,
 }
 
 void load_tile(Operands& operands, SharedPlace to, const Tile& tile) {
-  deliver(operands, to, tile, [tile, offset = to.offset](Cta& receiver) {
+  deliver(operands, to, tile.bytes(), [tile, offset = to.offset](Cta& receiver) {
     u8* const memory = receiver.shared.end_async_write(offset, tile.bytes()).data - offset;
     tile.for_each_chunk(offset, [&](u32 at, const u8* global, u32 count) {
       receiver.work.bytes_loaded += count;
@@ -212,22 +205,25 @@ void bulk_between_ctas(Operands in) {
   const u32 from = aligned(in.shared(Space::kShared), kChunk).offset, size = in.value();
   require_aligned(size, kChunk, "a bulk copy's size");
   begin_reading(in.step, from, size);
-  deliver(in, to, {size, kChunk, {}, {{}}}, [=, &warp = in.step.warp, &op = in.step.op](Cta& cta) {
+  deliver(in, to, size, [=, &warp = in.step.warp, &op = in.step.op](Cta& cta) {
     warp.cta->require_running();
     for (u32 at = 0; at < size; at += kChunk) {
-      send_chunk(warp, op, from + at, cta.shared.end_async_write(to.offset + at, kChunk), kChunk,
-                 {});
+      const Bytes chunk = cta.shared.end_async_write(to.offset + at, kChunk);
+      send_chunk(warp, op, from + at, chunk, kChunk, {});
     }
   });
 }
 
+// [to], [map, {coordinates}], [mbarrier], mask
 void tensor_load(Operands in) {
+  const u32 rank = in.step.inputs() - 3 * kAddressInputs - in.step.op.has(kMulticast);
   const SharedPlace to = aligned(in.shared(in.step.op.space), 128);
-  load_tile(in, to, tensor_tile(in, in.step.inputs() - 6 - in.step.op.has(kMulticast), false));
+  load_tile(in, to, tensor_tile(in, rank, /*is_store=*/false));
 }
 
+// [map, {coordinates}], [from]
 void tensor_store(Operands in) {
-  const Tile tile = tensor_tile(in, in.step.inputs() - 4, true);
+  const Tile tile = tensor_tile(in, in.step.inputs() - 2 * kAddressInputs, /*is_store=*/true);
   store_tile(in, aligned(in.shared(Space::kShared), 128).offset, tile);
 }
 

@@ -2,6 +2,10 @@
 // An .approx instruction gets the host's accurate result.
 #include <cmath>
 
+#ifdef __F16C__
+#include <immintrin.h>
+#endif
+
 #include "floats.h"
 
 namespace emu {
@@ -40,15 +44,43 @@ void plain(Step& step) {
   compute(step, kFormula);
 }
 
+// The product of two halves is exact in a float. The sum is not, and must be rounded only once.
+constexpr auto kFuseHalves = [](float a, float b, float c) {
+  const float product = a * b, sum = product + c, from_c = sum - product;
+  return round_to_odd(sum, (product - (sum - from_c)) + (c - from_c));
+};
+
 void fused_multiply_add(Step& step) {
-  if (!step.op.type.is_narrow_float()) {
-    return compute(step, [](auto a, auto b, auto c) { return std::fma(a, b, c); });
+  if (step.op.type.is_narrow_float()) return compute_as<float>(step, kFuseHalves);
+  compute(step, [](auto a, auto b, auto c) { return std::fma(a, b, c); });
+}
+
+// fma.rn.f16x2 is the inner loop of every GEMV, so the host converts its halves if it can.
+void fuse_f16_pairs(Step& step) {
+#ifdef __F16C__
+  float values[3][2 * kWarpSize];
+  Lanes<u32> pairs;
+  for (int i = 0; i < 3; ++i) {
+    std::ranges::copy(step.in(i), pairs.begin());
+    for (int at = 0; at < kWarpSize; at += 4) {
+      _mm256_storeu_ps(&values[i][2 * at], _mm256_cvtph_ps(_mm_loadu_si128((__m128i*)&pairs[at])));
+    }
   }
-  // The product of two halves is exact in a float. The sum is not, and must be rounded only once.
-  compute_as<float>(step, [](float a, float b, float c) {
-    const float product = a * b, sum = product + c, from_c = sum - product;
-    return round_to_odd(sum, (product - (sum - from_c)) + (c - from_c));
-  });
+  auto& [a, b, c] = values;
+  for (int i = 0; i < 2 * kWarpSize; ++i) {
+    const float sum = kFuseHalves(a[i], b[i], c[i]);
+    c[i] = std::isnan(sum) ? std::bit_cast<float>(kNanBits) : sum;
+  }
+  for (int at = 0; at < kWarpSize; at += 4) {
+    const __m128i halves = _mm256_cvtps_ph(_mm256_loadu_ps(&c[2 * at]), _MM_FROUND_TO_NEAREST_INT);
+    _mm_storeu_si128((__m128i*)&pairs[at], halves);
+  }
+  Register result;
+  std::ranges::copy(pairs, result.begin());
+  step.out(0, result);
+#else
+  fused_multiply_add(step);
+#endif
 }
 
 // div.approx multiplies by a reciprocal that is flushed to zero.
@@ -92,6 +124,7 @@ const InstructionSet kFloating = {
     {"float.sub", plain<[](auto a, auto b) { return a - b; }>},
     {"float.mul", plain<[](auto a, auto b) { return a * b; }>},
     {"float.fma", fused_multiply_add},
+    {"fma.rn.f16x2", fuse_f16_pairs},
     {"float.div", plain<[](auto a, auto b) { return a / b; }>},
     {"float.div.approx", plain<kDivideQuickly>},
     {"float.neg", plain<[](auto a) { return -a; }>},

@@ -89,7 +89,7 @@ void write_floats(Register& target, Lanes<T> values, int part, const Instruction
   } else {
     if (flushes(op.type, op)) flush_below(values, smallest_normal<T>(op.type));
     for (int lane = 0; lane < kWarpSize; ++lane) {
-      codes[lane] = std::isnan(values[lane]) ? 0x7fffffff : std::bit_cast<u32>(values[lane]);
+      codes[lane] = std::isnan(values[lane]) ? kNanBits : std::bit_cast<u32>(values[lane]);
     }
   }
   const int shift = part * op.type.bits;

@@ -27,7 +27,7 @@ inline float round_to_odd(float rounded, float error) {
 // Makes the host's arithmetic round as an instruction does, while it exists.
 class HostRounding {
  public:
-  explicit HostRounding(Rounding mode) : directed_(mode > Rounding::kNearestAway) {
+  explicit HostRounding(Rounding mode) : directed_(mode != Rounding::kNearestEven) {
     if (!directed_) return;
     std::fesetround(mode == Rounding::kZero   ? FE_TOWARDZERO
                     : mode == Rounding::kDown ? FE_DOWNWARD

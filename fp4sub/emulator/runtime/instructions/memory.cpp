@@ -7,12 +7,9 @@ namespace emu {
 
 void copy_bytes(Bytes to, Bytes from, u32 size, const Warp& warp, const Instruction& op) {
   std::memcpy(to.data, from.data, size);
-  for (u32 i = 0; from.poison && i < size; ++i) {
-    if (!from.poison[i]) continue;
-    if (to.poison) {
-      to.poison[i] = 0xff;
-      continue;
-    }
+  for (u32 i = 0; i < size; ++i) {
+    if (to.poison) to.poison[i] = from.poison[i] ? 0xff : 0;
+    if (to.poison || !from.poison[i]) continue;
     to.data[i] = kGlobalGarbage;
     Cluster& cluster = *warp.cta->cluster;
     if (cluster.unwritten_store) continue;
@@ -46,7 +43,8 @@ static u64 reduce_floats(Reduction reduction, const Type& type, u64 old, u64 val
 
 u64 reduce(Reduction reduction, const Type& type, u64 old, u64 value) {
   if (type.kind == Type::kFloat) return reduce_floats(reduction, type, old, value);
-  old = type.extend(old), value = type.extend(value);
+  old = type.extend(old);
+  value = type.extend(value);
   switch (reduction) {
     case Reduction::kAdd:
       return old + value;
@@ -71,7 +69,7 @@ u64 reduce(Reduction reduction, const Type& type, u64 old, u64 value) {
 
 namespace {
 
-constexpr int kAddress = 0, kValues = 2;  // where the operands are among the inputs
+constexpr int kAddress = 0, kValues = kAddressInputs;  // where the operands are among the inputs
 
 template <class Element>
 void load_as(Step& step) {
@@ -125,7 +123,7 @@ void store_async(Step& step) {
     Payload payload;
     SharedPlace to, barrier;
   };
-  const int barrier_input = step.inputs() - 2;
+  const int barrier_input = step.inputs() - kAddressInputs;
   std::vector<Store> stores;
   for (int lane : each(step.active)) {
     const Payload payload(step, lane, kValues, barrier_input - kValues);
@@ -170,9 +168,9 @@ void atomic(Step& step) {
       u64 poison = (old_poison && keeps_old) || step.poison(kValues + i, lane) ? ~u64{0} : 0;
       // A lock that is only being tried must not look like progress.
       if (op.type.extend(value ^ old) || poison != old_poison) {
-        copy_bytes(memory.at(Accessor::kWrite, lane, address + i * size, size),
-                   {reinterpret_cast<u8*>(&value), reinterpret_cast<u8*>(&poison)}, size, step.warp,
-                   op);
+        const Bytes from{reinterpret_cast<u8*>(&value), reinterpret_cast<u8*>(&poison)};
+        const Bytes to = memory.at(Accessor::kWrite, lane, address + i * size, size);
+        copy_bytes(to, from, size, step.warp, op);
       }
       if (!step.outputs()) continue;
       step.out(i, lane, op.type.extend(old), old_poison);
@@ -204,8 +202,8 @@ void move_matrices(Step& step) {
           copy_bytes({data + 2 * half, poison + 2 * half}, element, 2, step.warp, step.op);
         } else {
           Payload pair(step, lane, kValues + matrix, 1);
-          copy_bytes(element, {pair.data + 2 * half, pair.poison + 2 * half}, 2, step.warp,
-                     step.op);
+          const Bytes from{pair.data + 2 * half, pair.poison + 2 * half};
+          copy_bytes(element, from, 2, step.warp, step.op);
         }
       }
       if (kKind == Accessor::kRead) {

@@ -5,12 +5,16 @@
 namespace emu {
 namespace {
 
+void require_whole_warp(const Step& step) {
+  if (step.active != kAllLanes) fail("illegal", "this takes a whole warp, not 0x%x", step.active);
+}
+
 // Allocation and release, which a pair does together. The ISA lets the first warp block until its
 // peer comes or not, so the schedules try both. `act` returns nothing if it has to wait.
 template <class Act>
 std::optional<u32> collectively(Step& step, Act act) {
   Cta& cta = step.cta();
-  if (step.active != kAllLanes) fail("illegal", "this takes a whole warp, not 0x%x", step.active);
+  require_whole_warp(step);
   if (!step.op.has(kPair)) return act(cta.tensor);
 
   Cta& peer = cta.peer();
@@ -46,7 +50,7 @@ void allocate(Step& step) {
   if (!address) return;
   const SharedPlace slot = locate_shared(step, step.op.space, step.address(0, 0));
   require_aligned(slot.offset, 4, "the address");
-  std::memcpy(slot.cta.shared.write(slot.offset, 4, ~0u).data, &*address, 4);
+  std::memcpy(slot.cta.shared.write(slot.offset, 4, kNeedsNoFence).data, &*address, 4);
   ++step.cluster().events;
 }
 
@@ -122,9 +126,9 @@ Cell shape_16x256b(u32 t, u32 r) { return {t / 4 + r / 2 % 2 * 8, r / 4 * 8 + t 
 
 template <Shape kShape, bool kLoads>
 void move_registers(Step& step) {
-  if (step.active != kAllLanes) fail("illegal", "this takes a whole warp, not 0x%x", step.active);
+  require_whole_warp(step);
   const u32 address = step.uniform(0) + step.uniform(1);
-  const int count = kLoads ? step.outputs() : step.inputs() - 2;
+  const int count = kLoads ? step.outputs() : step.inputs() - kAddressInputs;
   const Cell last = kShape(kWarpSize - 1, count - 1);
   const Columns columns{u16(address), last.column + 1};
 
@@ -151,8 +155,8 @@ void move_registers(Step& step) {
       if (kLoads) {
         step.out(r, t, column.cells[lane], column.poison[lane] ? low_bits(32) : 0);
       } else {
-        column.cells[lane] = step.in(2 + r)[t];
-        column.poison[lane] = u32(step.poison(2 + r, t)) != 0;
+        column.cells[lane] = step.in(kAddressInputs + r)[t];
+        column.poison[lane] = u32(step.poison(kAddressInputs + r, t)) != 0;
       }
     }
   }
