@@ -1,0 +1,64 @@
+"""Rewrite the table of evidence in docs/emulator.md: `python -m tests.emulator.evidence`.
+
+The forms come from the PTX of the shipped rows, and the H100's share from that of the probes. Which
+B200 program has run a form is read from the table, since the programs are not in this repository.
+"""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from fp4sub.boards import BOARDS
+from fp4sub.emulator import build
+from fp4sub.emulator.ptx import Module
+from tests.emulator import accesses, arithmetic, probes
+from tests.emulator.emulation import shipped
+
+PAGE = Path(__file__).parents[2] / "docs" / "emulator.md"
+HEADING = "| Forms | Evidence |\n|---|---|\n"
+PROBED, UNPROVEN = "H100", "none"
+
+
+def opcodes(module):
+    bodies = (module.function(name).body for name in module)
+    forms = {item.opcode for body in bodies for item in body if not isinstance(item, str)}
+    return {re.sub(r"(?<=^ld\.param)\.v\d", "", form) for form in forms}
+
+
+def shipped_forms():
+    forms = set()
+    for board in BOARDS:
+        if "B200" in board.kernels:
+            submission = shipped(board.name)
+            submission.counts(board.tests[0])
+            forms |= opcodes(submission.backend.launches[0].module)  # which has every row
+    return forms
+
+
+def probed_forms():
+    sources = probes.source("probes.cu"), arithmetic.source(), accesses.source()
+    folders = (build.extension(build.Extension(source)) for source in sources)
+    modules = (Module((folder / build.PTX_FILE).read_text(), "") for folder in folders)
+    return set().union(*map(opcodes, modules))
+
+
+def recorded():
+    """The evidence of each form, as the page has it."""
+    rows = re.findall(r"(?m)^\| `(.*)` \| (.*) \|$", PAGE.read_text("utf-8").partition(HEADING)[2])
+    return {form: evidence for forms, evidence in rows for form in forms.split("` `")}
+
+
+def current():
+    programs = {form: evidence for form, evidence in recorded().items() if evidence != PROBED}
+    known = programs | dict.fromkeys(probed_forms(), PROBED)
+    return {form: known.get(form, UNPROVEN) for form in sorted(shipped_forms())}
+
+
+if __name__ == "__main__":
+    forms = defaultdict(list)
+    for form, evidence in current().items():
+        forms[evidence].append(f"`{form}`")
+    rows = (f"| {' '.join(forms[key])} | {key} |\n" for key in sorted(forms, key=str.lower))
+    PAGE.write_text(
+        PAGE.read_text("utf-8").partition(HEADING)[0] + HEADING + "".join(rows), "utf-8"
+    )
