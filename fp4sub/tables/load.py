@@ -1,6 +1,7 @@
 """Read one GPU's section of a table, and refuse every row that cannot work."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from msgspec import structs
@@ -121,9 +122,14 @@ def _stack(layers: list[Layer], target: Target) -> tuple[type[Kernel], Layer]:
     return kernel, entries
 
 
+@cache
+def _kinds(kernel: type[Kernel]) -> dict[str, type]:
+    return {field.name: field.type for field in structs.fields(kernel)}
+
+
 def _config(layers: list[Layer], row: Entry, target: Target) -> Kernel:
     kernel, entries = _stack(layers, target)
-    kinds = {field.name: field.type for field in structs.fields(kernel)}
+    kinds = _kinds(kernel)
     values: dict[str, Any] = {}
     for key, entry in entries.items():
         if key not in kinds:

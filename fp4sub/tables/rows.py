@@ -1,5 +1,7 @@
 """A checked table: which configuration serves which shapes."""
 
+from functools import cached_property
+
 from msgspec import Struct
 
 from fp4sub.boards import Shape
@@ -43,12 +45,12 @@ class Row(Struct, frozen=True):
         return all(shape.extents[name] in span for name, span in self.when.items())
 
 
-class Table(Struct, frozen=True):
+class Table(Struct, frozen=True, dict=True):
     """One GPU's rows. The first match wins, and the last row matches everything."""
 
     rows: tuple[Row, ...]
 
-    @property
+    @cached_property  # templates ask for it in every row
     def configs(self) -> list[Kernel]:
         """The distinct configurations, in order of first use."""
         return list(dict.fromkeys(row.config for row in self.rows))
