@@ -61,7 +61,7 @@ def check_file(
     try:
         builds = tuple(compile_submission(content.decode(), target, shapes))
     except MissingError as error:
-        return without_compiling(str(error).removesuffix("."), missing_tool=True)
+        return without_compiling(str(error), missing_tool=True)
     if not builds:
         return without_compiling(f"found no source that fp4sub can compile for {target.gpu.arch}")
 

@@ -111,7 +111,7 @@ def _print(checked: Checked) -> None:
     title = ", for ".join(str(part) for part in (file, target) if part)
     console.print(output.printable(title), style="bold")
     for step in report.steps:
-        reason = f": {output.printable(step.reason)}." if step.reason else ""
+        reason = f": {output.printable(step.reason)}" if step.reason else ""
         indented(2, f"{step.name:<14}", (step.status, STYLES[step.status]), reason)
         for finding in step.findings:
             text = output.printable(finding.describe(str(file or SAFE_NAME)))
@@ -122,7 +122,8 @@ def _print(checked: Checked) -> None:
         limit = f"the runner allows {WARM_UP_SECONDS} s"
         indented(4, f"{compilers} took {report.seconds:.1f} s{cached}; {limit}.")
     if kernels := [kernel for build in report.builds for kernel in build.kernels]:
-        console.print(Padding(_kernel_table(kernels), (1, 0, 0, 2), expand=False))
+        console.print()
+        console.print(Padding.indent(_kernel_table(kernels), 2))
         if any(kernel.launch_shared_bytes is None for kernel in kernels):
             indented(2, ("* Without any dynamic shared memory that the launch asks for.", "dim"))
     console.print()

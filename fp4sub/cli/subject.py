@@ -55,7 +55,8 @@ def mention_overrides(sources: Sources) -> None:
     if len(templates) > MAX_TEMPLATES_NAMED:
         templates = [f"{len(templates)} templates"]
     if sources.overrides:
-        notice(f"Using this folder's {', '.join(tables + templates)}.")
+        listed = " and ".join(", ".join(names) for names in (tables, templates) if names)
+        notice(f"Using this folder's {listed}.")
 
 
 def history_of(target: Target, out: Path) -> History:
