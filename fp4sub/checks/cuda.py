@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sysconfig
 import tempfile
@@ -200,4 +201,6 @@ def _run(command: list[str], folder: Path | None = None) -> tuple[int, str]:
         text=True,
         errors="replace",
     )
+    if done.returncode == -signal.SIGINT:  # Python raises Ctrl-C in the main thread alone
+        raise KeyboardInterrupt
     return done.returncode, done.stdout

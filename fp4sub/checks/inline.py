@@ -180,23 +180,22 @@ def _evaluate(node: ast.stmt | ast.expr, scope: Scope) -> Any:
 
 
 def _forget(root: ast.AST, scope: Scope) -> None:
-    """Drop every name that `root` may bind or change."""
-    if isinstance(root, Function):
-        shared = (node.names for node in ast.walk(root) if isinstance(node, ast.Global))
-        for name in root.name, *(name for names in shared for name in names):
-            scope.pop(name, None)
-        return
+    """Drop every name that `root` may bind or change. A function may, whenever it is called."""
+    bound, changed = set(), set()
     for node in ast.walk(root):
         match node:
-            case (
-                ast.Name(name, ast.Store())
-                | ast.arg(name)
-                | ast.MatchAs(_, str(name))
-                | ast.Subscript(ast.Name(name), _, ast.Store())
-            ):
-                scope.pop(name, None)
+            case ast.Name(name, ast.Store()) | ast.arg(name) | ast.MatchAs(_, str(name)):
+                bound.add(name)
+            case ast.Subscript(ast.Name(name), _, ast.Store()):
+                changed.add(name)
             case ast.Attribute(ast.Name(name), method) if method in _MUTATORS:
-                scope.pop(name, None)
+                changed.add(name)
+    lost = bound | changed
+    if isinstance(root, Function):
+        shared = (node.names for node in ast.walk(root) if isinstance(node, ast.Global))
+        lost = (changed - bound).union([root.name], *shared)
+    for name in lost:
+        scope.pop(name, None)
 
 
 def _callee(call: ast.Call) -> str:

@@ -1,5 +1,7 @@
 """With the real nvcc."""
 
+import sys
+
 import pytest
 from msgspec import structs
 
@@ -51,6 +53,16 @@ def test_resources_are_reported_and_an_unchanged_file_is_not_built_again():
 
     (again,) = check(KERNELS, more="# only the Python has changed").builds
     assert again == structs.replace(report.builds[0], cached=True)
+
+
+def test_a_build_that_ctrl_c_cuts_short_is_not_remembered(tmp_path, monkeypatch):
+    (tool := tmp_path / "nvdisasm").write_text(f"#!{sys.executable}\nraise KeyboardInterrupt\n")
+    tool.chmod(0o755)
+    monkeypatch.setattr("fp4sub.checks.cuda._disassembler", lambda: str(tool))
+    with pytest.raises(KeyboardInterrupt):
+        check(KERNELS)
+    tool.write_text("#!/bin/sh\n")
+    assert not check(KERNELS).builds[0].cached
 
 
 def test_a_compilers_error_has_the_submissions_line():

@@ -15,6 +15,7 @@ from fp4sub.render import raw_string
         ("def build(s):\n  return load_inline('x', '', s)\nfor s in 'ab':\n  build(s)", ["a", "b"]),
         ("S = 'a'\ndef custom_kernel(data):\n  load_inline('x', '', S)", ["a"]),
         ("if 1 > 2:\n  load_inline('x', '', 'a')\nelse:\n  load_inline('x', '', 'b')", ["b"]),
+        ("S = ['a']\ndef f(S):\n  S.append(os.name)\nload_inline('x', '', S)", ["a"]),
         ("T = [i for i in range(2**40)]\nload_inline('x', '', 'a')", ["a"]),
     ],
 )
@@ -27,6 +28,7 @@ def test_sources_are_found_however_they_are_assembled(text, sources):
     [
         "S += open({path!r}, 'w').name",
         "import pathlib\nS += str(pathlib.Path({path!r}).touch())",
+        "S = [S]\ndef extend():\n  S.append(os.name)\nextend()",
         "match S:\n  case str(__doc__=S): pass",
     ],
 )
