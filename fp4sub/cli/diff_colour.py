@@ -51,7 +51,7 @@ def print_in_colour(comparison: Comparison, console: Console) -> None:
     console.print(Segments(_source(comparison, console)), end="", crop=False)
 
 
-def languages(lines: Sequence[str]) -> list[str]:
+def _languages(lines: Sequence[str]) -> list[str]:
     """Of each line. One inside a triple-quoted string is CUDA or prose."""
     text = "\n".join(lines)
     found = [PYTHON] * len(lines)
@@ -60,14 +60,13 @@ def languages(lines: Sequence[str]) -> list[str]:
         if count := (string[2] or "").count("\n"):
             line += text.count("\n", position, string.start())
             position = string.start()
-            found[line + 1 : line + count + 1] = [
-                CUDA if _GPU_CODE.search(string[2]) else PROSE
-            ] * count
+            language = CUDA if _GPU_CODE.search(string[2]) else PROSE
+            found[line + 1 : line + count + 1] = [language] * count
     return found
 
 
 def _source(comparison: Comparison, console: Console) -> Iterator[Segment]:
-    old, new = languages(comparison.old.lines()), languages(comparison.new.lines())
+    old, new = _languages(comparison.old.lines()), _languages(comparison.new.lines())
     digits = len(str(max(len(old), len(new))))
     room = max(console.width - digits - 3, 10)
     budget = MAX_COLOURED_LINES
@@ -90,10 +89,8 @@ def _source(comparison: Comparison, console: Console) -> Iterator[Segment]:
                 yield from (*piece.render(console), Segment.line())
                 gutter = " " * len(gutter)
         for sign, index, code in plain:
-            yield from (
-                Segment(f"{index + 1:>{digits}} {sign} {code}", SIGNS[sign]),
-                Segment.line(),
-            )
+            yield Segment(f"{index + 1:>{digits}} {sign} {code}", SIGNS[sign])
+            yield Segment.line()
 
 
 def _colour(lines: list[Line], languages: list[str]) -> list[Text]:
@@ -106,11 +103,10 @@ def _colour(lines: list[Line], languages: list[str]) -> list[Text]:
             continue
         code = "\n".join(codes) + "\n"
         coloured = Syntax("", language, theme="ansi_dark").highlight(code).split(allow_blank=True)
-        # A lexer may drop or add a character, and then the plain line stands.
-        lexed = dict(enumerate(coloured))
-        texts += (
-            t if (t := lexed.get(i)) and t.plain == c else Text(c) for i, c in enumerate(codes)
-        )
+        for index, plain in enumerate(codes):
+            # A lexer may drop or add a character, and then the plain line stands.
+            intact = index < len(coloured) and coloured[index].plain == plain
+            texts.append(coloured[index] if intact else Text(plain))
     return texts
 
 

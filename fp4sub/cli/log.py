@@ -116,11 +116,16 @@ def _lines(
             if result.geomean and result.geomean == best[contest]:
                 remarks += typer.style("  best", fg="green", bold=True)
             yield f"{indent}{output.printable(result.setting)}: {_outcome(result)}{remarks}"
-            means = {time.shape: f"{time.mean * 1e6:.4g}" for time in result.times}
-            cells = [means.pop(spec, "-") for spec in ranked] if means.keys() & ranked else []
-            cells += [f"{labels[spec]}: {mean}" for spec, mean in means.items()]
-            if cells:
-                yield f"{indent}  {'  '.join(f'{cell:>6}' for cell in cells)}"
+            if result.times:
+                yield f"{indent}  {_means(result, ranked, labels)}"
+
+
+def _means(result: Result, ranked: list[str], labels: Mapping[str, str]) -> str:
+    """The ranked shapes' in columns, and then any others by name."""
+    means = {time.shape: f"{time.mean * 1e6:.4g}" for time in result.times}
+    cells = [means.pop(spec, "-") for spec in ranked] if means.keys() & ranked else []
+    cells += [f"{labels[spec]}: {mean}" for spec, mean in means.items()]
+    return "  ".join(f"{cell:>6}" for cell in cells)
 
 
 def _echo(text: str) -> None:

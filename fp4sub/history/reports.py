@@ -46,6 +46,15 @@ class Run(Struct, frozen=True):
     secret: bool = False
     score: float | None = None
 
+    @property
+    def kind(self) -> str:
+        """Its mode, as results name it."""
+        return RANKED if self.mode == "leaderboard" else self.mode
+
+    @property
+    def failure(self) -> str:
+        return f"the {'secret' if self.secret else 'public'} {self.kind} run failed"
+
 
 class _Summary(Struct):
     runs: list[Run]
@@ -93,16 +102,11 @@ def read_results(text: str, source: str, target: Target, mode: str | None = None
     reader = _Reader(source, target.board)
     reader.read(text.replace("\N{VARIATION SELECTOR-16}", ""))
     runs = reader.runs
-    failures = tuple(dict.fromkeys(reader.failures))
-    failures += tuple(
-        f"the {'secret' if run.secret else 'public'} {_mode(run)} run failed"
-        for run in runs
-        if not run.passed
-    )
+    failures = (*dict.fromkeys(reader.failures), *(run.failure for run in runs if not run.passed))
     scores = {
         run.runner: run.score
         for run in runs
-        if _mode(run) == RANKED and not run.secret and 0 < (run.score or 0) < math.inf
+        if run.kind == RANKED and not run.secret and 0 < (run.score or 0) < math.inf
     }
     gpu = runs[0].runner if runs else target.runner
 
@@ -110,13 +114,17 @@ def read_results(text: str, source: str, target: Target, mode: str | None = None
     if (bare := times.pop((UNLABELLED, gpu), None)) is not None:
         label = mode or _infer_mode(bare, runs, scores.get(gpu))
         times[UNLABELLED if (label, gpu) in times else label, gpu] = bare
+    # A run that gave no rows is a result too.
     for run in runs:
-        if _mode(run) == RANKED:
+        if run.kind == RANKED:
             times.setdefault((RANKED, run.runner), ())
-    if not times and (runs or failures or reader.tested):
-        modes = {_mode(run) for run in runs}
-        last = BENCHMARK if BENCHMARK in modes else TEST if runs or reader.tested else None
-        times[last or mode or UNLABELLED, gpu] = ()
+    if not times:
+        if any(run.kind == BENCHMARK for run in runs):
+            times[BENCHMARK, gpu] = ()
+        elif runs or reader.tested:
+            times[TEST, gpu] = ()
+        elif failures:
+            times[mode or UNLABELLED, gpu] = ()
     return [
         Result(
             mode=name,
@@ -129,12 +137,8 @@ def read_results(text: str, source: str, target: Target, mode: str | None = None
     ]
 
 
-def _mode(run: Run) -> str:
-    return RANKED if run.mode == "leaderboard" else run.mode
-
-
 def _infer_mode(times: tuple[Time, ...], runs: list[Run], score: float | None) -> str:
-    modes = {_mode(run) for run in runs} - {TEST}
+    modes = {run.kind for run in runs} - {TEST}
     if modes == {BENCHMARK}:
         return BENCHMARK
     # A ranked submission has a benchmark run too, so rows are ranked only if they give its score.
@@ -155,7 +159,7 @@ class _Reader:
 
     def read(self, text: str) -> None:
         lines = [line.strip("` \t\r\xa0") for line in text.split("\n")]
-        harness: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        harness: dict[tuple[str, str], dict[str, str]] = {}
         ignoring, above = False, ""
         for index, line in enumerate(lines):
             self._line = index + 1
@@ -166,15 +170,14 @@ class _Reader:
             elif ignoring:
                 pass  # the submission's own prints
             elif "⏱" in line:
-                self._row(
-                    line.partition("⏱")[0].strip() or above, " ".join(lines[index : index + 2])
-                )
+                shape = line.partition("⏱")[0].strip() or above
+                self._row(shape, " ".join(lines[index : index + 2]))
             elif line.startswith("❌"):
                 self._failure(line[1:].strip(), lines[index + 1 : index + 3])
             elif field := _HARNESS.fullmatch(line):
                 kind, number, key, value = field.groups()
-                harness[kind, number or "all"][key or "count"] = value
-                harness[kind, number or "all"].setdefault("line", str(self._line))
+                entry = harness.setdefault((kind, number or "all"), {"line": str(self._line)})
+                entry[key or "count"] = value
             else:
                 self._verdict(line)
             above = line or above

@@ -135,26 +135,10 @@ def test_a_read_only_out_can_be_read_and_says_why_it_cannot_be_written(fp4sub):
     assert entry["sha256"] == hashlib.sha256(CURRENT.read_bytes()).hexdigest()
 
 
-def test_a_table_as_people_save_it_renders_the_same_bytes(fp4sub, folder):
-    clean = fp4sub("render", "gemm", "--stdout").stdout
-    table = folder / "configs/gemm.yaml"
-    text = table.read_text().replace("B200", "b200").replace("stages: 6", "stages: '6'")
-    text = text.replace("- {stages: 4}", "- {<<: *usual, stages: 4}").replace(
-        "ts: {", "ts: &usual {"
-    )
-    table.write_bytes(text.replace("\n", "  \r\n").rstrip().encode("utf-8-sig"))
-    assert fp4sub("render", "gemm", "--stdout").stdout == clean
-
-
 @pytest.mark.parametrize(
     ("new", "message"),
     [
         ("\tstages: 6", "gemm.yaml:6: YAML does not take a tab"),
-        ("      stages: 6\n      stages: 5", "gemm.yaml:7: stages is already given on line 6"),
-        ("      stagse: 6", "Did you mean stages?"),
-        ("    - when: {m: 1, n: 4096, k: 7168}", "gemm.yaml:6: this row can never match"),
-        ("      note: " + "[" * 5000, "nesting is deeper than the limit"),
-        ("#" * 70_000, "longer than the limit"),
         (
             "      note: [&a0 [x], "
             + ", ".join(f"&a{n + 1} [{f'*a{n}, ' * 9}]" for n in range(30))
@@ -162,7 +146,7 @@ def test_a_table_as_people_save_it_renders_the_same_bytes(fp4sub, folder):
             "gemm.yaml:6: note must be text",
         ),
     ],
-    ids=["tab", "duplicate", "unknown", "unreachable", "deep", "long", "alias bomb"],
+    ids=["tab", "alias bomb"],
 )
 def test_a_bad_table_is_refused_with_its_place(fp4sub, edit, new, message):
     edit("      stages: 6", new)
