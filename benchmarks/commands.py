@@ -73,8 +73,17 @@ def files(size: int) -> None:
         Path(name).write_text("".join(text))
 
 
-def results() -> None:
+def long_cuda(size: int) -> None:
+    """A render whose size is in its CUDA, as that of real submissions is."""
+    text = render(find_board("grouped-gemm").target("B200"), Sources(), {}).text
+    line = "__device__ inline int f{0:06}(int x) {{ return x * {0:6}; }}\n"
+    padding = "".join(map(line.format, range((size - len(text)) // len(line.format(0)))))
+    Path("new.py").write_text(text.replace("struct Row0", f"{padding}struct Row0"))
+
+
+def results(kept: int) -> None:
     files(1000)
+    versions(kept)
     lines = (f"{TARGET.board.spec(shape)}\n ⏱ 12.5 ± 0.1 µs\n" for shape in TARGET.board.ranked)
     Path("results.txt").write_text("".join(lines), encoding="utf-8")
 
@@ -109,14 +118,13 @@ CASES = (
     Case("diff old.py new.py", "1 MB each", lambda: files(1_000_000)),
     Case("log gemm", "1 version", lambda: versions(1)),
     Case("log gemm", "1,000 versions", lambda: versions(1000)),
-    Case("record new.py --results results.txt", "", results),
-    Case(
-        "record new.py --results results.txt", "1,000 versions", lambda: (results(), versions(1000))
-    ),
+    Case("record new.py --results results.txt", "1 version", lambda: results(1)),
+    Case("record new.py --results results.txt", "1,000 versions", lambda: results(1000)),
     Case("tune --apply log", "3 shapes", lambda: tuning_log(3)),
     Case("tune --apply log", "30 shapes", lambda: tuning_log(30)),
-    Case("check new.py", "100 kB", lambda: files(100_000)),
-    Case("check new.py", "1 MB", lambda: files(1_000_000), status=1),
+    Case("check new.py", "100 kB of Python", lambda: files(100_000)),
+    Case("check new.py", "1 MB of Python", lambda: files(1_000_000), status=1),
+    Case("check new.py", "1 MB of CUDA", lambda: long_cuda(1_000_000)),
     Case("check gemm --gpu B200"),
     Case("check --all"),
     Case("test gemm --gpu B200 --shape m:128;n:256;k:256"),
