@@ -22,6 +22,7 @@ MEMORY_LEGEND = (
 def bench(
     subject: options.BoardOrFile,
     gpu: options.GpuName = None,
+    file_board: options.FileBoard = None,
     shapes: options.Shapes = None,
     settings: options.Settings = None,
     peers: Annotated[bool, typer.Option("--peers", help="Time Humming and cuBLAS too.")] = False,
@@ -32,7 +33,7 @@ def bench(
 
     Example: fp4sub bench grouped-gemm --gpu H100 --peers
     """
-    target, path = runnable(subject, gpu, settings)
+    target, path = runnable(subject, gpu, settings, file_board)
     board, content = target.board, path.read_bytes()
     timed = tuple(map(board.shape, shapes or [])) or board.ranked
     job = Job(path=path, target=target, shapes=timed, peers=peers)
@@ -44,10 +45,10 @@ def bench(
         output.print_json(report | {"shapes": measurements, "geomeans": _geomeans(measurements)})
     else:
         _print_table(board, measurements)
-        output.console().print(f"\nRun on hardware: {machine.name}, {machine.software}.")
-        output.console().print(MEMORY_LEGEND)
-        for remark in dict.fromkeys(r for m in measurements for r in _remarks(m)):
-            output.console().print(remark)
+        remarks = dict.fromkeys(remark for m in measurements for remark in _remarks(m))
+        where = f"\nRun on hardware: {machine.name}, {machine.software}."
+        for line in where, MEMORY_LEGEND, *remarks:
+            output.console().print(output.printable(line, keep="\t\n"))
     result, note = measured(machine, measurements, board), " ".join([subject, *(settings or [])])
     version = history_of(target, out).record(content, [result], "bench", output.printable(note))
     output.notice(f"Recorded with version {version.number} of {target}.")

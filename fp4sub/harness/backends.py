@@ -9,6 +9,7 @@ import sysconfig
 import traceback
 import types
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,15 +17,16 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils.file_baton import FileBaton
 
-from fp4sub.boards import Gpu
+from fp4sub.boards import Board, Gpu, Shape
 from fp4sub.emulator.reports import Counts, Fault, Proof, Schedule
-from fp4sub.errors import Fp4subError, MissingError, SubmissionError
+from fp4sub.errors import Fp4subError, InputError, MissingError, SubmissionError
 from fp4sub.harness.jobs import Job, Machine
-from fp4sub.harness.limits import EMULATORS, is_emulated
+from fp4sub.harness.limits import EMULATORS, is_emulated, require_gpu
 from fp4sub.harness.problems.problem import Data
-from fp4sub.toolchain import cache_dir, cuda_home, local_gpu
+from fp4sub.toolchain import cache_dir, cuda_home
 
 CustomKernel = Callable[[Any], Any]
+LOST = "After that fault, the GPU runs no more shapes in this process."
 
 
 class Call(NamedTuple):
@@ -59,6 +61,14 @@ class Backend:
             return Call(failure=describe(error, self.path))
         return Call(returned)
 
+    def is_lost(self) -> bool:
+        """Whether a fault has left the device of no more use to this process."""
+        try:
+            self.synchronize()
+        except Exception:
+            return True
+        return False
+
     def offer_for_proof(self, shape: str, k: int) -> None:
         """Let `proofs` choose among the launches of the latest call, which was on this shape."""
 
@@ -75,8 +85,7 @@ def backend_for(job: Job) -> Backend:
 
 
 def hardware(gpu: Gpu) -> Backend:
-    if local_gpu() != gpu:
-        raise MissingError(f"this needs a GPU like the {gpu.name}, and this machine has none.")
+    require_gpu(gpu)
     if not torch.cuda.is_available():
         raise MissingError(f"torch {torch.__version__} sees no GPU. Install a build that does.")
     if torch.version.cuda:
@@ -84,6 +93,18 @@ def hardware(gpu: Gpu) -> Backend:
     software = f"torch {torch.__version__}"
     machine = Machine("hardware", torch.cuda.get_device_name(), software)
     return Backend(machine, torch.device("cuda"), torch.cuda.synchronize)
+
+
+@contextmanager
+def fitting(board: Board, shape: Shape) -> Iterator[None]:
+    """For the harness's own tensors. A submission that runs out of memory only fails."""
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise InputError(
+            f"{board.label(shape)} does not fit in the GPU's free memory together with its float64 "
+            "reference. Choose a smaller shape."
+        ) from None
 
 
 def load_submission(path: Path) -> CustomKernel:

@@ -6,19 +6,19 @@ from itertools import cycle
 from typing import Any
 
 import torch
+from msgspec.structs import replace
 
 from fp4sub.boards import Shape
 from fp4sub.errors import SubmissionError
-from fp4sub.harness.backends import CustomKernel, describe, hardware, load_submission
-from fp4sub.harness.compare import mismatch
+from fp4sub.harness.backends import LOST, CustomKernel, describe, fitting, hardware, load_submission
+from fp4sub.harness.compare import mismatch, passing_dtype
 from fp4sub.harness.jobs import Job, Machine, Measurement, Timing
 from fp4sub.harness.memory import Gauge
 from fp4sub.harness.peers import time_peers
 from fp4sub.harness.problems import problem_for
 from fp4sub.harness.problems.problem import Data, Expected
-from fp4sub.harness.timing import Stopwatch
+from fp4sub.harness.timing import BACK_TO_BACK_CALLS, Stopwatch
 
-BACK_TO_BACK_CALLS = 15  # with peers, on every board
 MAX_INPUT_BYTES = 8 << 30  # of all the distinct inputs of one sample
 
 
@@ -29,7 +29,12 @@ def bench(job: Job) -> Iterator[Machine | Measurement]:
     with gauge.watching():
         kernel = load_submission(job.path)
     for shape in job.shapes:
-        yield Workload(job, shape, backend.device).measure(kernel, stopwatch, gauge)
+        with fitting(job.target.board, shape):
+            measurement = Workload(job, shape, backend.device).measure(kernel, stopwatch, gauge)
+        if measurement.failure and backend.is_lost():
+            yield replace(measurement, failure=f"{measurement.failure}\n{LOST}")
+            return
+        yield measurement
 
 
 class Workload:
@@ -95,6 +100,6 @@ class Workload:
     def _check(self, results: list[Any], calls: Iterable[int]) -> None:
         for call in calls:
             outputs = self.problem.outputs(results[call])
-            expected = self._expected[call]
-            if failure := mismatch(outputs, expected, self.problem.dtype, self.board.tolerance):
+            dtype = passing_dtype(outputs, self.problem.dtype)
+            if failure := mismatch(outputs, self._expected[call], dtype, self.board.tolerance):
                 raise SubmissionError(failure)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from fp4sub.boards import Board, Shape
+from fp4sub.boards import Board, Gpu, Shape
 from fp4sub.boards.gpus import B200
 from fp4sub.boards.shapes import Group
-from fp4sub.errors import InputError
+from fp4sub.errors import InputError, MissingError
 from fp4sub.harness.jobs import Job
 from fp4sub.toolchain import local_gpu, require
 
@@ -23,6 +23,11 @@ def is_emulated(job: Job) -> bool:
     """For want of the GPU, or because only an emulator can vary the schedule."""
     gpu = job.target.gpu
     return gpu.name in EMULATORS and (job.stress or local_gpu() != gpu)
+
+
+def require_gpu(gpu: Gpu) -> None:
+    if local_gpu() != gpu:
+        raise MissingError(f"this needs a GPU like the {gpu.name}, and this machine has none.")
 
 
 def require_testable(job: Job) -> None:

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from fp4sub.boards import Shape
 from fp4sub.emulator.reports import Proof, Schedule
-from fp4sub.harness.backends import Backend, backend_for
-from fp4sub.harness.compare import mismatch
+from fp4sub.errors import SubmissionError
+from fp4sub.harness.backends import LOST, Backend, backend_for, fitting
+from fp4sub.harness.compare import mismatch, passing_dtype
 from fp4sub.harness.jobs import DISTRIBUTIONS, Distribution, Job, Machine, Verdict
 from fp4sub.harness.problems import problem_for
 from fp4sub.harness.problems.problem import Data, Expected, bits, tensors_in
@@ -20,7 +21,8 @@ def test(job: Job) -> Iterator[Machine | Verdict | Proof]:
     backend.load(job.path)
     tester = Tester(job, backend)
     for shape in job.shapes:
-        yield from tester.verdicts(shape)
+        with fitting(job.target.board, shape):
+            yield from tester.verdicts(shape)
     if job.stress:
         yield from backend.proofs()
 
@@ -66,14 +68,17 @@ class _Case:
         self.problem.poison(data)
 
         call = self.backend.call(data, schedule, self.job.seed)
+        if call.failure and self.backend.is_lost():
+            case = f"{self.passed.shape}, {self.passed.distribution} inputs"
+            raise SubmissionError(f"{case}: {call.failure}\n{LOST}")
         outputs = self.problem.outputs(call.returned)
-        dtype, remark = self.problem.dtype, None
-        if {tensor.dtype for tensor in tensors_in(outputs)} == {torch.float32}:
-            remark = f"it returns torch.float32, not {dtype}. The board compares only the values."
-            dtype = torch.float32
+        dtype, usual = passing_dtype(outputs, self.problem.dtype), self.problem.dtype
         failure = call.failure or self._changed_input(data) or self._mismatch(outputs, dtype)
         if not failure:
-            return replace(self.passed, counts=call.counts, remark=remark)
+            remark = f"it returns {dtype}, not {usual}. The board compares only the values."
+            return replace(
+                self.passed, counts=call.counts, remark=None if dtype == usual else remark
+            )
 
         fault = call.fault
         if not call.failure and call.unwritten_store and _has_nan(outputs):

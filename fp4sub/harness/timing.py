@@ -10,6 +10,7 @@ from fp4sub.harness.jobs import Timing
 
 FLUSH_BYTES = 4 << 30  # the boards fill up to 62.5 GiB, which hides more host time but no more L2
 MAX_FLUSHES = 16
+BACK_TO_BACK_CALLS = 15  # in a sample of any board, with peers or in a search
 TARGET_ERROR = 0.001
 MIN_SAMPLES, MAX_SAMPLES = 5, 100
 

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fp4sub.boards import find_board
-from fp4sub.errors import MissingError
+from fp4sub.harness.limits import require_gpu
 from fp4sub.kernels.kernel import spell
 from fp4sub.sources import Sources
-from fp4sub.toolchain import local_gpu
 from fp4sub.tuning import processes
 from fp4sub.tuning.candidates import Candidates
 from fp4sub.tuning.log import Final, Log, Trial, settings_of
@@ -24,8 +23,7 @@ LINE_SECONDS = 10  # between lines of progress, where stderr is no terminal
 def tune(plans: Sequence[Plan], sources: Sources, log: Path, budget: float | None) -> list[Final]:
     """All of `plans` are for one GPU."""
     gpu = plans[0].target.gpu
-    if local_gpu() != gpu:
-        raise MissingError(f"this needs a GPU like the {gpu.name}, and this machine has none.")
+    require_gpu(gpu)
     budget = budget or SECONDS_PER_SHAPE * sum(len(plan.shapes) for plan in plans)
     display = _Display(plans, budget, log)
     with (

@@ -18,11 +18,10 @@ from fp4sub.boards import Gpu, Shape, Target
 from fp4sub.errors import SubmissionError
 from fp4sub.files import write_atomically
 from fp4sub.harness.backends import Backend, CustomKernel, describe, hardware, load_submission
-from fp4sub.harness.benchmark import BACK_TO_BACK_CALLS
 from fp4sub.harness.compare import mismatch
 from fp4sub.harness.problems import problem_for
 from fp4sub.harness.problems.problem import Data, Expected, bits, tensors_in
-from fp4sub.harness.timing import Stopwatch
+from fp4sub.harness.timing import BACK_TO_BACK_CALLS, Stopwatch
 from fp4sub.toolchain import cache_dir
 from fp4sub.tuning.lab import BUILT, CRASHED, NOT_BUILT, NOT_RUN, REFUSED, TIMED, WRONG, Result
 
@@ -55,7 +54,7 @@ class Station:
     def build(self, path: Path) -> Result:
         """Importing a submission compiles it, into a cache that all the workers share."""
         try:
-            _load(path)
+            load_submission(path)
         except SubmissionError as error:
             return Result(NOT_BUILT, _brief(str(error)))
         return Result(BUILT)
@@ -70,7 +69,7 @@ class Station:
                 target, shape, backend, stopwatch
             )
             if path not in self._kernels:
-                self._kernels[path] = _load(path)
+                self._kernels[path] = load_submission(path)
         except Exception as error:
             return Result(NOT_RUN, _brief(describe(error, path)))
 
@@ -78,7 +77,7 @@ class Station:
         try:
             result = workload.time(self._kernels[path], samples)
         except Exception as error:
-            result = Result(REFUSED if _survives(backend) else CRASHED, describe(error, path))
+            result = Result(CRASHED if backend.is_lost() else REFUSED, describe(error, path))
         if result.outcome == WRONG:
             del self._workloads[key]  # it may have written over the inputs
         return result._replace(reason=_brief(result.reason))
@@ -146,22 +145,6 @@ def _copy(data: Any, device: torch.device) -> Any:
     if isinstance(data, torch.Tensor) and data.device.type == device.type:
         return bits(data).clone().view(data.dtype)
     return data
-
-
-def _survives(backend: Backend) -> bool:
-    try:
-        backend.synchronize()
-    except Exception:
-        return False
-    return True
-
-
-def _load(path: Path) -> CustomKernel:
-    search_path = os.environ["PATH"]  # which every load makes longer
-    try:
-        return load_submission(path)
-    finally:
-        os.environ["PATH"] = search_path
 
 
 def _build_once(load_inline: Callable[..., Any], scratch: Path, *args: Any, **kwargs: Any) -> Any:

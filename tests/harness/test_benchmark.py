@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import weakref
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -11,10 +12,12 @@ from typer.testing import CliRunner
 
 from fp4sub.boards import find_board
 from fp4sub.cli import build_app
+from fp4sub.errors import InputError
 from fp4sub.harness import benchmark, worker
 from fp4sub.harness.backends import Backend
 from fp4sub.harness.jobs import Job, Machine, Memory, Timing
 from fp4sub.harness.problems import problem_for
+from fp4sub.harness.problems.gemv import Gemv
 
 MIB = 1 << 20
 TARGET = find_board("gemv").target("H100")
@@ -35,6 +38,7 @@ class Gpu:
 
     def reset(self):
         self.outside, self.reserved, self.current, self.peak = 500 * MIB, 0, 0, 0
+        self.fault = None  # which sticks, as CUDA's do
 
     def track(self, tensor):
         self._add(tensor.nbytes)
@@ -63,7 +67,8 @@ class Gpu:
         self.peak = self.current
 
     def synchronize(self):
-        pass
+        if self.fault:
+            raise RuntimeError(self.fault)
 
 
 class Clock:
@@ -148,6 +153,24 @@ def test_a_shape_that_fails_gets_no_time(submission, body, failure):
     failed = measurements(submission(body, "seen = {}"))[1]
     assert (failed.timing, failed.memory) == (None, None)
     assert failure in failed.failure
+
+
+def test_fp32_is_timed_since_the_board_passes_it(submission):
+    assert all(each.timing for each in measurements(submission("return right(data).float()")))
+
+
+def test_a_fault_that_sticks_to_the_gpu_ends_the_run_and_keeps_what_came_before(submission):
+    body = "gpu.fault = m == 2 and 'an illegal address'; return right(data)"
+    timed, failed = measurements(submission(body))
+    assert timed.timing
+    assert "an illegal address" in failed.failure
+    assert "no more shapes" in failed.failure
+
+
+def test_a_shape_too_large_for_the_gpu_is_refused(submission, monkeypatch):
+    monkeypatch.setattr(Gemv, "generate", Mock(side_effect=torch.OutOfMemoryError))
+    with pytest.raises(InputError, match="8×64×1 does not fit"):
+        measurements(submission("pass"))
 
 
 def test_the_command_reports_times_and_memory(submission, monkeypatch, tmp_path):

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from fp4sub.boards import find_board
+from fp4sub.errors import SubmissionError
 from fp4sub.harness import testing
 from fp4sub.harness.backends import Backend
 from fp4sub.harness.jobs import Job, Machine
@@ -17,9 +18,9 @@ def right(data):
     return problem_for(BOARD).expected(data, with_allowance=False)[0].value.half()
 
 
-def verdicts(kernel, path):
+def verdicts(kernel, path, synchronize=lambda: None):
     """On the board's inputs, and on the full range."""
-    backend = Backend(Machine("emulated", "a CPU", ""), torch.device("cpu"), lambda: None)
+    backend = Backend(Machine("emulated", "a CPU", ""), torch.device("cpu"), synchronize)
     backend.kernel, backend.path = kernel, path
     job = Job(path=path, target=BOARD.targets[0], shapes=())
     return list(testing.Tester(job, backend).verdicts(BOARD.shape("m: 40; k: 256; l: 2")))
@@ -65,6 +66,14 @@ def test_an_output_that_is_left_as_it_came_fails(failures):
 
 def test_an_exception_fails_one_shape(failures):
     assert failures(lambda data: 1 / 0) == ["ZeroDivisionError: division by zero"] * 2
+
+
+def test_a_fault_that_sticks_to_the_gpu_ends_the_test_with_its_shape_and_cause(tmp_path):
+    def faulted():
+        raise RuntimeError("an illegal address")
+
+    with pytest.raises(SubmissionError, match=r"m: 40; k: 256; l: 2, board inputs.* an illegal"):
+        verdicts(right, tmp_path, faulted)
 
 
 def test_fp32_passes_as_on_the_board_but_with_a_remark(tmp_path):
