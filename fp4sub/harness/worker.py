@@ -1,5 +1,6 @@
 """Run a job in a child process, so that a submission that crashes or hangs stops only that."""
 
+import gc
 import multiprocessing
 import os
 import pkgutil
@@ -34,9 +35,8 @@ def run(function: str, job: Job, patience: float = PATIENCE_SECONDS) -> Iterator
                 report = receiver.recv()
             except EOFError:
                 child.join()
-                raise SubmissionError(
-                    f"the submission crashed ({_cause(child.exitcode)})."
-                ) from None
+                cause = exit_cause(child.exitcode)
+                raise SubmissionError(f"the submission crashed ({cause}).") from None
             if report is None:
                 child.join(patience)  # profilers and sanitizers report as the process exits
                 return
@@ -50,30 +50,35 @@ def run(function: str, job: Job, patience: float = PATIENCE_SECONDS) -> Iterator
         child.join()
 
 
-def _serve(function: str, job: Job, sender: Connection) -> None:
+def detach() -> None:
+    """Give a child a process group that ends with its parent. It prints only to stderr."""
     os.setsid()
-    _die_with_parent()
-    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # or torch's idle threads slow a busy CPU
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # stdout is for results
-    try:
-        for report in pkgutil.resolve_name(function)(job):
-            sender.send(report)
-        sender.send(None)
-    except Fp4subError as error:
-        sender.send(error)
-
-
-def _die_with_parent() -> None:
-    """A shell kills our process group when the parent's pipe closes. A thread would need the GIL,
-    which a spinning submission can hold."""
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     parent = multiprocessing.parent_process()
     assert parent is not None
+    # A shell waits for the parent's pipe to close. A thread would need the GIL, which a spinning
+    # submission can hold.
     quiet = subprocess.DEVNULL
     watch = "read -r _; kill -s KILL 0"
     subprocess.Popen(watch, shell=True, stdin=parent.sentinel, stdout=quiet, stderr=quiet)
 
 
-def _cause(exit_code: int | None) -> str:
+def exit_cause(exit_code: int | None) -> str:
     if exit_code is not None and exit_code < 0:
         return signal.Signals(-exit_code).name
     return f"exit status {exit_code}"
+
+
+def _serve(function: str, job: Job, sender: Connection) -> None:
+    detach()
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # or torch's idle threads slow a busy CPU
+    try:
+        gc.disable()  # importing torch makes no garbage, and looking for it takes 0.2 s
+        work = pkgutil.resolve_name(function)
+        gc.freeze()
+        gc.enable()
+        for report in work(job):
+            sender.send(report)
+        sender.send(None)
+    except Fp4subError as error:
+        sender.send(error)

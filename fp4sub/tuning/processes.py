@@ -5,7 +5,6 @@ import multiprocessing
 import os
 import pkgutil
 import signal
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,6 +15,7 @@ from typing import Any, NamedTuple
 from fp4sub.boards import Gpu, Shape, Target
 from fp4sub.boards.gpus import MI355X
 from fp4sub.errors import Fp4subError, MissingError
+from fp4sub.harness.worker import detach, exit_cause
 from fp4sub.toolchain import cuda_home, require
 from fp4sub.tuning.candidates import Candidate
 from fp4sub.tuning.lab import CRASHED, HUNG, NOT_BUILT, NOT_RUN, Result
@@ -69,8 +69,7 @@ class Worker:
                 self.deadline, self._running = time.monotonic() + message.seconds, True
         except (EOFError, ConnectionError):
             self._process.join(1)
-            code = self._process.exitcode or 0
-            cause = signal.Signals(-code).name if code < 0 else f"exit status {code}"
+            cause = exit_cause(self._process.exitcode)
             return self._lose(CRASHED, f"the worker ended with {cause}")
         return self._lose(HUNG, "it gave no result") if time.monotonic() > self.deadline else None
 
@@ -95,7 +94,7 @@ class LocalLab:
         require("torch")
         self._opened = time.monotonic()
         self._gpu, self._station, self._scratch = gpu, station, scratch
-        self.builders = max(1, min((os.cpu_count() or 1) - 1, MAX_BUILDERS))
+        self.builders = max(1, min(len(os.sched_getaffinity(0)) - 1, MAX_BUILDERS))
         self._workers: list[Worker] = []
         self._jobs: dict[Worker, Candidate | None] = {}
 
@@ -160,9 +159,8 @@ class LocalLab:
 
 
 def _serve(pipe: Any, station: str, scratch: Path, niceness: int) -> None:
-    os.setpgid(0, 0)
+    detach()
     os.nice(niceness)
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # stdout is for results
     make: Callable[..., object] = pkgutil.resolve_name(station)
     served = make(scratch, lambda seconds: pipe.send(Running(seconds)))
     with suppress(EOFError, ConnectionError):

@@ -1,6 +1,8 @@
 """Real worker processes, which check values and outlive what a candidate does to them."""
 
 import os
+import subprocess
+import sys
 import time
 
 import pytest
@@ -9,16 +11,17 @@ from fp4sub.boards import find_board
 from fp4sub.tuning import lab as outcomes
 from fp4sub.tuning.candidates import Candidate
 from fp4sub.tuning.processes import LocalLab
+from tests.harness.test_worker import ROOT, assert_they_end
 
 TARGET = find_board("gemm").target("H100")
 SHAPE = TARGET.board.shape("m: 3; n: 16; k: 256")
+STATION = "tests.tuning.cpu_station:CpuStation"
 RIGHT = "return gemm(data, 7)"
 
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    station = "tests.tuning.cpu_station:CpuStation"
-    with LocalLab(TARGET.gpu, tmp_path_factory.mktemp("scratch"), station) as opened:
+    with LocalLab(TARGET.gpu, tmp_path_factory.mktemp("scratch"), STATION) as opened:
         yield opened
 
 
@@ -105,6 +108,21 @@ def test_timing_goes_on_during_a_build_and_the_build_can_be_stopped(lab, candida
     lab.stop_builds()
     with pytest.raises(ProcessLookupError):
         os.kill(int(pid.readlink().name), 0)
+
+
+def test_a_candidate_that_hangs_does_not_outlive_a_tuner_that_is_killed(candidate, tmp_path):
+    hanging = candidate("print(os.getpid(), flush=True); time.sleep(600)")
+    program = (
+        "from pathlib import Path\nfrom tests.tuning.test_processes import *\n"
+        f"with LocalLab(TARGET.gpu, Path({str(tmp_path)!r}), STATION) as lab:\n"
+        f"    timed(lab, Candidate(None, Path({str(hanging.path)!r}), True))"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", program], cwd=ROOT, stderr=subprocess.PIPE
+    ) as tuner:
+        pid = next(int(line) for line in tuner.stderr if line.strip().isdigit())
+        tuner.kill()
+    assert_they_end([pid])
 
 
 def test_the_timer_loads_the_builders_library_even_if_two_sources_share_a_name(lab, candidate):
