@@ -27,9 +27,7 @@ def tune(
         Path | None,
         typer.Option(metavar="FILE", help="More shapes: on each line, a board and a shape."),
     ] = None,
-    in_place: Annotated[
-        bool, typer.Option("--in-place", help="Tune the rows that serve the shapes; add none.")
-    ] = False,
+    in_place: options.InPlace = False,
     budget: Annotated[
         float | None,
         typer.Option(min=1, metavar="SECONDS", help="For everything. By default, 30 a shape."),
@@ -58,9 +56,8 @@ def tune(
         finals = _search(_specs(board, shapes or [], shape_file), in_place, budget, out / LOG)
 
     if not as_json:
-        print(
-            *(output.printable(session.describe(final)) for final in finals), sep="\n", flush=True
-        )
+        for final in finals:
+            print(output.printable(session.describe(final)), flush=True)
     changes = list(apply(finals))
     if as_json:
         results = [vars(final) | {"winner": final.winner} for final in finals]
@@ -92,15 +89,13 @@ def _search(
     if not targets:
         name = next(iter(specs)) if len(specs) == 1 else "BOARD"
         raise MissingError(
-            f"this machine has no GPU that {' or '.join(specs)} runs on. To tune on "
+            f"this machine has no GPU to tune on. To use "
             f"another, `fp4sub render {name} --gpu GPU --sweep` writes a file to run there with "
             "python, and `fp4sub tune --apply LOG` merges what it prints."
         )
-    plans = [
-        plan
-        for each in targets
-        for plan in plans_for(each, specs[each.board.name], sources, in_place)
-    ]
+    plans = []
+    for target in targets:
+        plans += plans_for(target, specs[target.board.name], sources, in_place)
     mention_overrides(sources)
     try:
         return session.tune(plans, sources, log, budget)

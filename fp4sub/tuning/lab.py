@@ -9,6 +9,7 @@ BUILT, TIMED = "built", "timed"
 NOT_BUILT = "did not build"
 NOT_RUN = "did not run"  # for a reason other than its own kernel, such as too little memory
 REFUSED, WRONG, CRASHED, HUNG = "raised an error", "gave wrong values", "crashed", "hung"
+FATAL = WRONG, CRASHED, HUNG  # faults in the kernel, which may strike on any other shape
 
 
 class Result(NamedTuple):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 from typing import Any
 
 from fp4sub.errors import InputError
@@ -59,6 +59,12 @@ class Finalist:
     settings: Settings
     rounds: list[float]  # seconds per call, as a geometric mean of the shapes; empty if it failed
     by_shape: list[float] = field(default_factory=list)  # the median of each one's rounds
+
+    @classmethod
+    def of(cls, config: Kernel, rounds: list[list[float]]) -> "Finalist":
+        """From each round's time on each shape."""
+        by_shape = [median(times) for times in zip(*rounds, strict=True)]
+        return cls(settings_of(config), [geometric_mean(times) for times in rounds], by_shape)
 
     @property
     def seconds(self) -> float | None:

@@ -32,7 +32,7 @@ class Suspects:
     """Settings that have only ever failed on a board. A hang costs a hundred timings."""
 
     def __init__(self) -> None:
-        self.fatal: set[Kernel] = set()  # hung or crashed, so not worth trying on another shape
+        self.fatal: set[Kernel] = set()  # at fault on one shape, so not to be trusted on another
         self._failed: set[tuple[str, str, Value]] = set()
         self._worked: set[tuple[str, str, Value]] = set()
 
@@ -92,7 +92,8 @@ class Search:
 
     def challengers(self) -> list[Kernel]:
         """Those that were faster than the incumbent, fastest first."""
-        faster = (c for c, seconds in self.seconds.items() if seconds < self._time(self.incumbent))
+        sound = (config for config in self.seconds if config not in self.suspects.fatal)
+        faster = (config for config in sound if self._time(config) < self._time(self.incumbent))
         return sorted(faster, key=self._time)
 
     def claim(self, refining: bool) -> Kernel | None:

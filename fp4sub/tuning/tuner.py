@@ -3,19 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from statistics import geometric_mean, median
 from typing import Any, NamedTuple
 
 from fp4sub.boards import Shape
 from fp4sub.kernels import Kernel
 from fp4sub.tuning.candidates import Candidate, Candidates
-from fp4sub.tuning.lab import BUILT, CRASHED, HUNG, NOT_BUILT, NOT_RUN, WRONG, Lab, Result
+from fp4sub.tuning.lab import BUILT, CRASHED, FATAL, NOT_BUILT, NOT_RUN, WRONG, Lab, Result
 from fp4sub.tuning.log import Final, Finalist, Log, Trial, config_of, settings_of
 from fp4sub.tuning.search import FAILED, Plan, Search, Suspects
 
 CHALLENGERS, ROUNDS = 3, 9  # of a final
 SEARCH_SAMPLES, ROUND_SAMPLES = 4, 2
-FINAL_SECONDS, FINAL_FLOORS = 0.6, 1500  # set aside for each shape; the second for slow ones
+FINAL_SECONDS, FINAL_FLOORS = 0.6, 1500  # a final takes both for each shape: overhead and calls
 BACKLOG = 3  # entries for each builder; more would be chosen on stale news
 
 
@@ -53,12 +52,7 @@ class Tuner:
     def run(self, budget: float) -> list[Final]:
         """`budget` counts from the opening of the lab, and includes the finals."""
         self._resume()
-        for_finals = sum(
-            FINAL_SECONDS + FINAL_FLOORS * each.target.board.floor_seconds(shape, each.target.gpu)
-            for each in self.searches
-            for shape in each.shapes
-        )
-        end = budget - min(for_finals, budget / 3)
+        end = budget - min(sum(map(_final_seconds, self.searches)), budget / 3)
         halfway = (self.lab.clock() + end) / 2
         while (now := self.lab.clock()) < end:
             self._start_timing()
@@ -85,7 +79,7 @@ class Tuner:
                     continue
                 if search.admits(config) and self._candidate(search, config).source == trial.source:
                     search.record(config, shapes[trial.shape], trial.seconds or FAILED)
-                    if trial.outcome in (HUNG, CRASHED):
+                    if trial.outcome in FATAL:
                         search.suspects.fatal.add(config)
             search.resume(CHALLENGERS)
 
@@ -146,7 +140,7 @@ class Tuner:
         """The best sample counts, since builders disturb the others."""
         search, candidate = entry
         search.record(candidate.config, shape, result.best or FAILED)
-        if result.outcome in (HUNG, CRASHED):
+        if result.outcome in FATAL:
             search.suspects.fatal.add(candidate.config)
         if result.outcome in (WRONG, CRASHED):
             self._wrong.add((search, candidate.config))
@@ -167,12 +161,6 @@ class Tuner:
         running = self._finalists(search)
         rounds: dict[Kernel, list[list[float]]] = defaultdict(list)
 
-        def finalist(config: Kernel) -> Finalist:
-            by_shape = map(median, zip(*rounds[config], strict=True))
-            return Finalist(
-                settings_of(config), [*map(geometric_mean, rounds[config])], [*by_shape]
-            )
-
         for turn in range(ROUNDS):
             for config in running[:: -1 if turn % 2 else 1]:
                 if times := self._round(_Entry(search, self._candidate(search, config))):
@@ -180,17 +168,17 @@ class Tuner:
                 else:
                     rounds[config].clear()
                     running.remove(config)
-            incumbent = finalist(search.incumbent)
-            running = [
-                c for c in running if c == search.incumbent or not finalist(c).has_lost(incumbent)
-            ]
+            finalists = {each: Finalist.of(each, times) for each, times in rounds.items() if times}
+            incumbent = finalists.pop(search.incumbent, Finalist.of(search.incumbent, []))
+            lost = {config for config in finalists if finalists[config].has_lost(incumbent)}
+            running = [config for config in running if config not in lost]
             self._report()
         final = Final(
             **self._heading(search),
             shapes=[search.target.board.spec(shape) for shape in search.shapes],
             row=search.plan.row,
             incumbent=incumbent,
-            challengers=[finalist(c) for c in rounds if rounds[c] and c != search.incumbent],
+            challengers=list(finalists.values()),
             tried=len(search.seconds),
             failed=list(search.seconds.values()).count(FAILED),
         )
@@ -219,10 +207,9 @@ class Tuner:
         if build_of(search.incumbent) is None:
             return []
         challengers = [config for config in search.challengers() if build_of(config) == BUILT]
-        is_in = (
-            build_of(search.incumbent) == BUILT and (search, search.incumbent) not in self._wrong
-        )
-        return [search.incumbent] * is_in + challengers[:CHALLENGERS]
+        if build_of(search.incumbent) != BUILT or (search, search.incumbent) in self._wrong:
+            return challengers[:CHALLENGERS]
+        return [search.incumbent, *challengers[:CHALLENGERS]]
 
     def _candidate(self, search: Search, config: Kernel) -> Candidate:
         return self.candidates.get(search.target, config, search.shapes)
@@ -238,3 +225,8 @@ class Tuner:
     def _report(self, failure: Trial | None = None) -> None:
         tried = sum(len(search.seconds) for search in self.searches)
         self.report(Progress(self.lab.clock(), tried, failure))
+
+
+def _final_seconds(search: Search) -> float:
+    board, gpu = search.target.board, search.target.gpu
+    return sum(FINAL_SECONDS + FINAL_FLOORS * board.floor_seconds(s, gpu) for s in search.shapes)

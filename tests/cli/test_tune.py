@@ -109,7 +109,8 @@ def test_a_bad_file_of_shapes_is_refused(fp4sub, folder, text, message):
 
 
 def test_a_sweep_does_the_same_search_without_fp4sub(fp4sub, cpu_template, environment, tmp_path):
-    path = Path(fp4sub("render", "gemm", "--sweep", "--shape", SHAPE).stdout.strip())
+    options = "--in-place", "--shape", SHAPE, "--shape", "m: 3; n: 16; k: 256"
+    path = Path(fp4sub("render", "gemm", "--sweep", *options).stdout.strip())
     assert path == Path("out/nvfp4_gemm/NVIDIA/sweep.py")
     elsewhere = tmp_path / "elsewhere"
     elsewhere.mkdir()
@@ -126,7 +127,8 @@ def test_a_sweep_does_the_same_search_without_fp4sub(fp4sub, cpu_template, envir
     assert done.returncode == 0, done.stderr.decode()
     Path("results.txt").write_bytes(done.stdout)
     assert "Wrote 1 row" in fp4sub("tune", "--apply", "results.txt").stdout
-    assert row().config.stages == 5
+    assert (row().when, row().config.stages) == ({}, 5)
+    assert row().note.endswith("2×8×256, 3×16×256")
 
 
 def test_every_boards_sweep_loads_and_asks_for_its_gpu(fp4sub, folder, environment, tmp_path):

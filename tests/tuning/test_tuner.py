@@ -223,6 +223,12 @@ def test_one_slow_or_failing_shape_rules_a_candidate_out(tune, flaw, where):
     assert final.winner.settings["tile"] == 64
 
 
+def test_a_candidate_that_is_wrong_for_one_row_does_not_take_another(tune):
+    lab = ReplayLab(by_tile(tile64=(9, 9, 9), tile32=(1, 1, outcomes.WRONG)))
+    finals = tune(lab, plans=[*in_place(SHAPES[:2]), Plan(GEMM, SHAPES[2:], (Toy(),))])
+    assert [final.winner.settings["tile"] for final in finals] == [64, 64]
+
+
 def test_a_shape_that_proves_slow_only_in_the_final_rules_it_out_too(tune):
     calls = Counter()
 
