@@ -120,6 +120,12 @@ def test_a_table_of_both_kernels_is_compiled_by_both_compilers(tmp_path, monkeyp
     assert list(kernel.tensor_instructions) == [SCALED_MFMA]
 
 
+def test_without_the_runners_triton_the_installed_one_compiles(tmp_path, monkeypatch):
+    monkeypatch.setattr(triton_kernels, "BESIDE", tmp_path)
+    step = compilation(rendered_rows([({}, TritonGemm())]), [SMALL])
+    assert (step.status, [finding.rule for finding in step.findings]) == ("passed", ["version"])
+
+
 def test_a_fallback_to_bf16_fails():
     widened = 'tl.full((block_m, block_k), 1, tl.bfloat16), None, "bf16"'
     text = edited(rendered_rows([({}, TritonGemm())]), 'x, x_scales, "e2m1"', widened)
