@@ -23,7 +23,11 @@ INSTALL_RUN = f"Install the `run` extra: {shlex.quote(sys.executable)} -m pip in
 
 def cache_dir() -> Path:
     """Holds only what can be built again."""
-    return user_cache_path("fp4sub", ensure_exists=True)
+    try:
+        return user_cache_path("fp4sub", ensure_exists=True)
+    except OSError as error:
+        remedy = "Set XDG_CACHE_HOME to a folder that can be written"
+        raise OSError(f"cannot make the cache in {error.filename}. {remedy}") from error
 
 
 def require(module: str) -> None:

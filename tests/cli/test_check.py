@@ -56,6 +56,13 @@ def test_an_error_in_a_template_names_the_template_and_its_line(fp4sub):
     assert "not finished" in found
 
 
+def test_only_a_command_that_builds_needs_the_cache(fp4sub):
+    Path("cache").touch()
+    unusable = {"XDG_CACHE_HOME": str(Path("cache").resolve())}
+    assert fp4sub("check", "gemm", "--no-compile", env=unusable).stdout
+    assert "Set XDG_CACHE_HOME" in fp4sub("explain", "gemm", env=unusable, status=2).stderr
+
+
 def test_without_a_compiler_it_exits_3_and_names_the_install_command(fp4sub):
     done = fp4sub("check", "gemm", prelude=WITHOUT_NVCC, status=3)
     assert "compilation   not run" in done.stdout
