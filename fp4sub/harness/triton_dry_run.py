@@ -25,6 +25,7 @@ from fp4sub.emulator.gfx950.surroundings import PROPERTIES
 from fp4sub.emulator.surroundings import as_gpu
 from fp4sub.harness.backends import load_submission
 from fp4sub.harness.problems.mxfp4_mm import blank_arguments
+from fp4sub.sources import read_text
 
 _H100 = SimpleNamespace(name="H100", major=9, minor=0, multi_processor_count=H100.multiprocessors)
 _GPUS = {
@@ -35,12 +36,18 @@ _GPUS = {
 
 def dry_run(path: Path, arch: str, sizes: Sequence[Sequence[int]]) -> dict[str, Any]:
     kernels: dict[str, dict[str, Any]] = {}
-    plain_run = JITFunction.run
+    plain_run, plain_open = JITFunction.run, ctypes.CDLL
 
     def compile_only(function: Any, *arguments: Any, **keywords: Any) -> Any:
         kernel = plain_run(function, *arguments, **keywords | {"warmup": True})
         kernels[kernel.hash] = _describe(kernel)
         return kernel
+
+    def open_library(name: Any, *arguments: Any, **keywords: Any) -> Any:
+        """Triton's own compiler is real. Any other library's launchers report no error."""
+        if Path(str(name)).resolve().is_relative_to(Path(triton.__file__).resolve().parent):
+            return plain_open(name, *arguments, **keywords)
+        return MagicMock(**{"__getitem__.return_value.return_value": None})
 
     target, properties = _GPUS[arch]
     driver = SimpleNamespace(
@@ -52,9 +59,9 @@ def dry_run(path: Path, arch: str, sizes: Sequence[Sequence[int]]) -> dict[str, 
     replacements = [
         (JITFunction, "run", compile_only),
         (CompiledKernel, "__getitem__", lambda kernel, grid: lambda *arguments, **_: None),
-        # Any CUDA or HIP in the file is compiled separately. Its launchers here report no error.
+        # Any CUDA or HIP in the file is compiled separately.
         (torch.utils.cpp_extension, "load_inline", MagicMock()),
-        (ctypes, "CDLL", MagicMock(**{"return_value.__getitem__.return_value.return_value": None})),
+        (ctypes, "CDLL", open_library),
     ]
     began, failure = time.perf_counter(), {}
     try:
@@ -81,7 +88,7 @@ def _describe(kernel: Any) -> dict[str, Any]:
 
 def _explain(error: BaseException, path: Path) -> dict[str, Any]:
     """The first cause, with the innermost line of the submission that led to it."""
-    text, line = path.read_text(), None
+    text, line = read_text(path), None
     while True:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
         line = frames[-1].lineno if frames else line
