@@ -89,9 +89,9 @@ def _search(
     if not targets:
         name = next(iter(specs)) if len(specs) == 1 else "BOARD"
         raise MissingError(
-            f"this machine has no GPU to tune on. To use "
-            f"another, `fp4sub render {name} --gpu GPU --sweep` writes a file to run there with "
-            "python, and `fp4sub tune --apply LOG` merges what it prints."
+            f"this machine has no suitable GPU. To tune on another, `fp4sub render {name} --gpu "
+            "GPU --sweep` writes a file to run there with python, and `fp4sub tune --apply LOG` "
+            "merges what it prints."
         )
     plans = []
     for target in targets:
