@@ -58,7 +58,9 @@ class WrittenMapping:
         """New keys follow the first `after` keys, or else all of them."""
         edits: list[Edit] = []
         for key in values.keys() & self.keys:
-            edits += Edit(*self._value_span(key), values[key]), *self._handover(key)
+            start, stop = self._value_span(key)
+            space = " " if start == stop else ""
+            edits += Edit(start, stop, space + values[key]), *self._handover(key)
         added = [f"{key}: {value}" for key, value in values.items() if key not in self.keys]
         return [*edits, self._addition(added, self.keys[:after])]
 
@@ -96,6 +98,9 @@ class WrittenMapping:
         key_node, node = self._pairs[key]
         if alias := _ALIAS_AFTER.match(self._text, key_node.end_mark.index):
             return alias.span(1)
+        if node.start_mark.index == node.end_mark.index:  # empty, and its node is at the next key
+            behind_colon = self._text.index(":", key_node.end_mark.index) + 1
+            return behind_colon, behind_colon
         if node.id == "mapping" and not node.flow_style:  # its node runs on to the next key
             block = WrittenMapping(self._text, node)
             return node.start_mark.index, block._value_span(block.keys[-1])[1]

@@ -87,6 +87,7 @@ def test_only_the_row_changes(edited, before, after):
     ("before", "after"),
     [
         (" [{}]", " [{note: measured, stages: 2}]"),
+        ("\n  - note:\n    stages: 4", "\n  - note: measured\n    stages: 2"),
         ("\n  - {stages: 4} # rest", "\n  - {note: measured, stages: 2} # rest"),
         ("\n  - block_m: 64 # few", "\n  - note: measured\n    block_m: 64 # few\n    stages: 2"),
         (

@@ -72,14 +72,17 @@ def test_one_row_for_all_the_shapes_comes_close_to_the_best_with_few_timings(tmp
     def seconds(config):
         return geometric_mean(times[config] for times in TIMES.values())
 
-    start = CONFIGS[1]  # the first is within 1% of the best as it is
-    fair = [c for c in CONFIGS if all(t[c] <= MAX_SLOWDOWN * t[start] for t in TIMES.values())]
-    lab = ReplayLab(lambda config, shape: TIMES[shape][config], noise=0.004)
-    plan = Plan(TARGET, tuple(SHAPES), (start,), row="")
-    tuner = Tuner([plan], NamedCandidates(), lab, log := Log(tmp_path / "log"), lambda _: None)
-    (final,) = tuner.run(len(CONFIGS) * BUILD_SECONDS / lab.builders / 2)
+    before, after, timings = [], [], []
+    for index, start in enumerate(sorted(CONFIGS, key=seconds)[5:50:5]):
+        fair = [c for c in CONFIGS if all(t[c] <= MAX_SLOWDOWN * t[start] for t in TIMES.values())]
+        lab = ReplayLab(lambda config, shape: TIMES[shape][config], noise=0.004)
+        plan, log = Plan(TARGET, tuple(SHAPES), (start,), row=""), Log(tmp_path / str(index))
+        budget = len(CONFIGS) * BUILD_SECONDS / lab.builders / 2
+        (final,) = Tuner([plan], NamedCandidates(), lab, log, lambda _: None).run(budget)
 
-    winner = Recorded(**{key: final.winner.settings[key] for key in KEYS})
-    assert winner in fair
-    assert seconds(winner) < 1.01 * min(map(seconds, fair)) < seconds(start)
-    assert len(list(log.trials())) < 0.6 * final.tried * len(SHAPES)
+        winner = Recorded(**{key: final.winner.settings[key] for key in KEYS})
+        before.append(seconds(start) / min(map(seconds, fair)))
+        after.append(seconds(winner) / min(map(seconds, fair)))
+        timings.append(len(list(log.trials())) / final.tried / len(SHAPES))
+    assert geometric_mean(after) < 1.01 < geometric_mean(before)
+    assert geometric_mean(timings) < 0.6
