@@ -61,7 +61,7 @@ PLANTS = {
         "while (*(volatile uint32_t*)&shared.tensor_memory != 7) {} Loader<K> loader(",
         "deadlock",
         "warp 4 loops at",
-        "",
+        "tensor_memory != 7",
     ),
     "a stage refilled without a wait": Plant(
         " ring_.wait_to_refill(pipeline_.consumed);",
@@ -143,7 +143,7 @@ PLANTS = {
 # The default schedule lets these pass.
 RACES = {
     "no cluster barrier after init": Plant(
-        FIRST_BARRIER, "exist.\n  __syncthreads();", "cluster", "may not have started", ""
+        FIRST_BARRIER, "exist.\n  __syncthreads();", "cluster", "may not have started", "load_"
     ),
     "no cluster barrier before leaving": Plant(
         LAST_BARRIER,

@@ -1,7 +1,5 @@
 #include "global_memory.h"
 
-#include <sys/mman.h>
-
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -11,7 +9,6 @@ namespace emu {
 namespace {
 
 constexpr u64 kAlignment = 256;  // cudaMalloc's
-constexpr u64 kHugePage = 2 << 20;
 constexpr u64 kLargestBlock = u64{4} << 30;
 
 // Sizes by start. Never destroyed, because tensors are still being freed while the process exits.
@@ -25,10 +22,6 @@ void* allocate_global(u64 size, bool fill_with_garbage) {
   // The gap after a block keeps a small overrun out of its neighbour.
   void* block = std::aligned_alloc(kAlignment, round_up(size, kAlignment) + kAlignment);
   if (!block) return nullptr;
-  if (size >= 2 * kHugePage) {  // or faulting its pages in takes longer than filling them
-    const u64 first_page = round_up(reinterpret_cast<u64>(block), kHugePage);
-    madvise(reinterpret_cast<void*>(first_page), size - kHugePage, MADV_HUGEPAGE);
-  }
   if (fill_with_garbage) std::memset(block, kGlobalGarbage, size);
   std::unique_lock lock(allocations_mutex);
   allocations[reinterpret_cast<u64>(block)] = size;

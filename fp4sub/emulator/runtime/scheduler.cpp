@@ -70,17 +70,17 @@ class ClusterRun {
     }
   }
 
-  // Placed at a warp that loops or waits on an mbarrier, if any does: the rest wait for those.
+  // Placed at the likeliest cause: a warp that loops, or else one that waits on an mbarrier.
   Fault stuck(const char* kind, std::string message) {
     Fault fault{kind};
-    bool found_cause = false;
+    int most_suspicion = -1;
     for (Cta& cta : cluster.ctas) {
       for (Warp& warp : cta.warps) {
         const std::string waits = warp.describe_waits();
-        const bool is_cause = !warp.is_held() || waits.find("mbarrier") != std::string::npos;
-        if (warp.live && (fault.warp < 0 || is_cause > found_cause)) {
+        const int suspicion = !warp.is_held() ? 2 : waits.find("mbarrier") != std::string::npos;
+        if (warp.live && suspicion > most_suspicion) {
           fault = warp.placed({kind}, warp.strands[0].next);
-          found_cause = is_cause;
+          most_suspicion = suspicion;
         }
         message += waits;
       }
