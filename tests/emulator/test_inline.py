@@ -1,5 +1,9 @@
 """Submissions that are not ours: torch's headers, pybind, and whatever has to be refused."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 
 from fp4sub.emulator import build
@@ -104,6 +108,12 @@ def test_source_that_does_not_compile_gives_the_compilers_message():
 def test_a_buffer_that_only_a_gpu_has_room_for_is_refused():
     with pytest.raises(SubmissionError, match="at most 4 GiB"):
         Emulated("gemv", "import torch; torch.zeros(10**10, device='cuda')")
+
+
+def test_a_source_with_any_letters_builds_in_a_locale_that_lacks_them():
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    script = r"from fp4sub.emulator import build; build.extension(build.Extension('// 3 \xb5s'))"
+    subprocess.run([sys.executable, "-c", script], env=os.environ | ascii_only, check=True)
 
 
 def test_an_unchanged_source_is_not_built_again(monkeypatch):
