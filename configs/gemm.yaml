@@ -24,44 +24,27 @@ B200: # serves the runner NVIDIA
       step_m: 128
       stages: 5
 
-# Rows for one shape come from `fp4sub tune`. Those for ranges were chosen among a few, on an H100.
+# Written by `fp4sub tune`. Rows for ranges are tuned in place, on benchmarks/ranges.txt.
 H100:
-  defaults:
-    kernel: wgmma
-    block_m: 128
-    block_n: 128
-    step_m: 32
-    share_k: 4
-    batch: 4
-    cache_b: evict_normal
+  defaults: {kernel: wgmma, block_m: 128, step_m: 128, block_n: 128, stages: 5}
   shapes:
+    - when: {m: 128, n: 7168, k: 16384}
+      widening_warps: 0
+      share_k: 4
+    - when: {m: 128, n: 4096, k: 7168}
+      share_k: 4
+    - when: {m: 128, n: 7168, k: 2048}
+      split_k: 2
     - when: {m: {max: 32}}
       block_m: 32
-      block_n: 128
+      step_m: 16
       share_k: 8
-      stages: 6
-    - when: {m: 128, n: 7168, k: 16384}
-      note: measured at 53.50 µs on NVIDIA H100 80GB HBM3
-      stages: 6
-      cache_b: evict_first
-      step_m: 128
-      widening_warps: 8
-    - when: {m: 128, n: 4096, k: 7168}
-      note: measured at 20.11 µs on NVIDIA H100 80GB HBM3
-      stages: 6
-      cache_b: evict_first
-      step_m: 128
-      widening_warps: 8
-    - when: {m: 128, n: 7168, k: 2048}
-      note: measured at 12.73 µs on NVIDIA H100 80GB HBM3
-      stages: 6
-      split_k: 2
-      cache_b: evict_first
-      step_m: 128
-      widening_warps: 8
-      share_k: 1
+      stages: 8
     - when: {m: {max: 256}}
-      block_n: 128
-      widening_warps: 8
-      stages: 6
-    - {block_n: 256, stages: 5}
+      step_m: 32
+      share_k: 4
+    - widening_warps: 0
+      block_n: 256
+      step_m: 64
+      stages: 4
+      cache_b: evict_normal

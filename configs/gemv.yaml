@@ -20,26 +20,28 @@ B200: # serves the runner NVIDIA
       warps: 4
       split_k: 1
 
-# Rows for one shape come from `fp4sub tune`. Those for ranges were chosen among a few, on an H100.
+# Written by `fp4sub tune`. Rows for ranges are tuned in place, on benchmarks/ranges.txt.
 H100:
   defaults: {kernel: gemv, warps: 4, stages: 2, cache_a: evict_normal}
   shapes:
-    - when: {k: {max: 1024}}
-      block_m: 16
-      split_k: 1
-      stages: 1
+    - when: {m: 7168, k: 16384, l: 1}
+      block_m: 3
+      warps: 8
+      split_k: 8
+    - when: {m: 4096, k: 7168, l: 8}
+      block_m: 4
+      split_k: 4
     - when: {m: 7168, k: 2048, l: 4}
-      note: measured at 14.72 µs on NVIDIA H100 80GB HBM3
       block_m: 4
       warps: 2
       split_k: 2
       cache_a: evict_first
+    - when: {k: {max: 1024}}
+      block_m: 16
+      split_k: 1
+      stages: 1
     - when: {k: {max: 4096}}
       block_m: 8
       split_k: 2
-    - when: {m: 7168, k: 16384, l: 1}
-      note: measured at 26.07 µs on NVIDIA H100 80GB HBM3
-      block_m: 3
-      warps: 8
-      split_k: 8
-    - {block_m: 4, split_k: 4}
+    - block_m: 4
+      split_k: 4

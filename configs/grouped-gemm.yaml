@@ -18,48 +18,36 @@ B200: # serves the runners B200 and NVIDIA
       <<: *wide
       max_groups: 52
 
-# Rows for one shape come from `fp4sub tune`. Those for ranges were chosen among a few, on an H100.
+# Written by `fp4sub tune`. Rows for ranges are tuned in place, on benchmarks/ranges.txt.
 H100:
   defaults:
     kernel: wgmma
     block_m: 128
-    block_n: 128
+    block_n: 256
     stages: 4
-    share_k: 4
-    batch: 4
     cache_b: evict_normal
     max_groups: 16 # more would add host time to every call
   shapes:
+    - when: {g: 8, m: 248, n: 4096, k: 7168}
+      share_k: 4
+      max_groups: 8
+    - when: {g: 8, m: 196, n: 7168, k: 2048}
+      block_m: 112
+      max_groups: 8
+    - when: {g: 2, m: 320, n: 3072, k: 4096}
+      block_m: 112
+      step_m: 112
+      stages: 3
+      split_k: 2
+      max_groups: 2
+    - when: {g: 2, m: 384, n: 4096, k: 1536}
+      block_n: 128
+      step_m: 128
+      max_groups: 2
     - when: {m: {max: 64}}
       block_m: 64
       block_n: 128
+      share_k: 4
       stages: 6
-    - when: {g: 8, m: 248, n: 4096, k: 7168}
-      note: measured at 101.00 µs on NVIDIA H100 80GB HBM3
-      block_n: 256
-      max_groups: 8
-      wide_stages: 3
-    - when: {g: 8, m: 196, n: 7168, k: 2048}
-      note: measured at 62.39 µs on NVIDIA H100 80GB HBM3
-      block_m: 112
-      block_n: 256
-      max_groups: 8
-      wide_stages: 3
-      share_k: 1
-    - when: {g: 2, m: 320, n: 3072, k: 4096}
-      note: measured at 27.57 µs on NVIDIA H100 80GB HBM3
-      block_m: 112
-      block_n: 256
-      stages: 3
-      split_k: 2
-      max_groups: 8
-      wide_stages: 3
-      share_k: 1
-    - when: {g: 2, m: 384, n: 4096, k: 1536}
-      note: measured at 14.77 µs on NVIDIA H100 80GB HBM3
-      stages: 3
-      max_groups: 2
-      step_m: 64
-      widening_warps: 8
-      share_k: 1
-    - {block_m: 128, block_n: 256, stages: 5}
+    - step_m: 32
+      share_k: 4

@@ -52,66 +52,42 @@ MI355X:
         cache_c: default
       hip: {block_m: 64, block_n: 256, waves_n: 8, split_k: 1, stages: 2, cache_c: default}
 
-# Rows for one shape come from `fp4sub tune`. Those for ranges were chosen among a few, on an H100.
+# Written by `fp4sub tune`. Rows for ranges are tuned in place, on benchmarks/ranges.txt.
 H100:
   defaults:
-    kernel: cuda
-    cuda: {block_m: 16, block_n: 32, warps_n: 1, warps_k: 8}
+    kernel: wgmma
+    wgmma: {block_m: 64, step_m: 64, block_n: 128, stages: 4}
+    mma: {block_m: 16, block_n: 32, warps: 4}
     triton: {convert: software, block_m: 16, block_n: 64, block_k: 256, stages: 2}
   shapes:
     - when: {m: 4, n: 2880, k: 512}
-      note: measured at 3.82 µs on NVIDIA H100 80GB HBM3
-      block_m: 8
-      block_n: 16
-      block_k: 512
-      warps_k: 4
-    - when: {m: {max: 8}}
-      cuda: {block_m: 8, block_n: 32, block_k: 2048, warps_n: 1, warps_k: 8}
+      kernel: mma
+      mma: {block_m: 8, block_n: 16}
     - when: {m: 16, n: 2112, k: 7168}
-      note: measured at 9.93 µs on NVIDIA H100 80GB HBM3
-      block_k: 2048
-      split_k: 2
+      kernel: mma
+      mma: {warps: 8, stages: 2, split_k: 2}
+      wgmma: {block_m: 16, step_m: 16, share_k: 8, stages: 8}
     - when: {m: 32, n: 4096, k: 512}
-      note: measured at 4.70 µs on NVIDIA H100 80GB HBM3
-      block_n: 64
-      block_k: 512
-      warps_n: 4
-      warps_k: 4
+      kernel: mma
+      mma: {stages: 1}
     - when: {m: 32, n: 2880, k: 512}
-      note: measured at 4.45 µs on NVIDIA H100 80GB HBM3
-      block_n: 48
-      block_k: 1536
-      warps_n: 1
-      warps_k: 4
-    - when: {m: {max: 32}}
-      cuda: {block_m: 32, block_n: 128, block_k: 512, warps_n: 8, warps_k: 2, split_k: 8}
-      triton: {split_k: 7}
+      kernel: mma
+      mma: {stages: 1}
     - when: {m: 64, n: 7168, k: 2048}
-      note: measured at 13.25 µs on NVIDIA H100 80GB HBM3
-      block_m: 64
-      block_n: 192
-      block_k: 256
-      warps_n: 12
-      warps_k: 1
-      split_k: 3
-    - when: {m: {max: 128}}
-      cuda: {block_m: 64, block_n: 192, block_k: 256, warps_n: 12, warps_k: 1, split_k: 8}
+      wgmma: {widening_warps: 8, split_k: 2}
     - when: {m: 256, n: 3072, k: 1536}
-      note: measured at 12.53 µs on NVIDIA H100 80GB HBM3
-      block_m: 64
-      block_n: 192
-      block_k: 384
-      warps_n: 12
-      warps_k: 1
-      split_k: 2
+      wgmma: {block_n: 192, split_k: 2}
+    - when: {m: {max: 8}}
+      kernel: mma
+      mma: {block_m: 8, warps: 8, stages: 2}
+      wgmma: {block_m: 8, step_m: 8, share_k: 8, stages: 8}
+    - when: {m: {max: 32}}
+      wgmma: {block_m: 32, step_m: 16, share_k: 8, stages: 6}
+      triton: {split_k: 7}
+    - when: {m: {max: 128}}
+      wgmma: {widening_warps: 8, share_k: 4, step_m: 32}
     - when: {m: {max: 512}}
-      cuda:
-        <<: &prepared {quantise: separate, block_m: 128, block_n: 128, warps_n: 8, warps_k: 1}
-        block_k: 128
-        split_k: 4
+      wgmma: {widening_warps: 0, block_m: 128, share_k: 4}
       triton: &many {quantise: separate, block_m: 64, group_m: 8}
-    - when: {m: {max: 1024}}
-      cuda: {<<: *prepared, block_k: 256}
-      triton: *many
-    - cuda: {<<: *prepared, block_m: 256, block_k: 128}
+    - wgmma: {widening_warps: 0, block_m: 128, block_n: 256, cache_b: evict_normal}
       triton: *many

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from fp4sub.boards import Target
 from fp4sub.errors import InputError
-from fp4sub.kernels.kernel import spell
+from fp4sub.kernels.kernel import parts, spell
 from fp4sub.sources import Sources
 from fp4sub.tables import Table, load_table
 
@@ -67,9 +67,7 @@ def render_table(target: Target, table: Table, sources: Sources) -> str:
         "board": target.board,
         "table": table,
         "summary": summarise(table),
-        "parts": lambda configs: [
-            name for name in configs[0].sources if any(c.needs(name, target) for c in configs)
-        ],
+        "parts": lambda configs: parts(configs, target),
         "verbatim": lambda name: load(name)[0].strip(),
     }
     try:

@@ -55,14 +55,17 @@ def test_the_same_sources_give_the_same_bytes_in_any_process():
     assert texts == {render(find_board("gemm").target("H100"), Sources(), {}).text.encode()}
 
 
+FEW_STAGES = {"widening_warps": "4", "stages": "2", "wide_stages": "2"}
+
+
 @pytest.mark.parametrize(
     ("board", "gpu", "settings", "absent"),
     [
         ("gemm", "B200", {}, ("wgmma", "cut_k.cuh")),
-        ("gemm", "H100", {"share_k": "1"}, ("tcgen05", "exchange.cuh", "cudaMalloc")),
+        ("gemm", "H100", {"share_k": "1", **FEW_STAGES}, ("tcgen05", "exchange.cuh", "cudaMalloc")),
         ("gemv", "B200", {}, ("mbarrier", "dp4a")),
         ("gemv", "H100", {}, ("mbarrier", "e2m1x2")),
-        ("mxfp4-mm", "H100", {"quantise": "fused"}, ("triton", "prepare.cuh")),
+        ("mxfp4-mm", "H100", {"kernel": "mma"}, ("triton", "mbarrier.init", "cudaMalloc")),
     ],
 )
 def test_a_file_holds_only_the_parts_in_use(board, gpu, settings, absent):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date
+from typing import Literal
 
 from msgspec import Struct
 
@@ -24,6 +25,7 @@ class Board(Struct, frozen=True, kw_only=True):
     ranked: tuple[Shape, ...]
     tests: tuple[Shape, ...]
     dimensions: str = "mnk"  # the sizes that vary, in the order in which they are printed
+    format: Literal["nvfp4", "mxfp4"] = "nvfp4"
     n_multiple: int = 8
     k_multiple: int = 256
     products: int = 1  # how many matrices B share one A

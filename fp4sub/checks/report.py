@@ -16,8 +16,6 @@ from fp4sub.checks.gate import by_architecture
 from fp4sub.checks.origins import with_origins
 from fp4sub.checks.rules import SAFE_NAME, Step, check_rules
 from fp4sub.errors import MissingError
-from fp4sub.kernels.hopper_mxfp4 import HopperMxfp4
-from fp4sub.kernels.tiled import TiledGemm
 from fp4sub.kernels.triton_gemm import TritonGemm
 from fp4sub.render import Submission
 
@@ -106,17 +104,12 @@ def check_renders(submissions: Sequence[Submission], compiles: bool) -> Iterator
 
 def _as_launched(kernel: KernelUse, submission: Submission) -> KernelUse:
     """No compiler sees dynamic shared memory, but the kernel's row knows it."""
-    row = re.search(r"\bRow(\d+)\b", kernel.name)
+    row = re.search(r"\bgemm<.*\bRow(\d+)\b", kernel.name)
     # Only the kernels in inline source have rows there.
     configs = [c for c in submission.table.configs if not isinstance(c, TritonGemm)]
-    match dict(enumerate(configs)).get(int(row[1])) if row else None:
-        case TiledGemm() as config:
-            dynamic = config.shared_bytes(submission.target.board.products)
-        case HopperMxfp4() as config:
-            dynamic = config.shared_bytes
-        case _:
-            dynamic = kernel.launch_shared_bytes or 0  # the rest launch with none of their own
-    return structs.replace(kernel, launch_shared_bytes=dynamic)
+    config = dict(enumerate(configs)).get(int(row[1])) if row else None
+    dynamic = config.shared_bytes(submission.target.board) if config else kernel.launch_shared_bytes
+    return structs.replace(kernel, launch_shared_bytes=dynamic or 0)
 
 
 def _findings(builds: tuple[Build, ...]) -> Iterator[Finding]:

@@ -8,8 +8,8 @@ from fp4sub.explain.work import Footprint, deal_to_sms
 from fp4sub.kernels import Kernel
 from fp4sub.kernels.gemv import Gemv
 from fp4sub.kernels.hip_gemm import HipGemm
-from fp4sub.kernels.hopper_mxfp4 import HopperMxfp4
 from fp4sub.kernels.kernel import Value
+from fp4sub.kernels.mma import Mma
 from fp4sub.kernels.tiled import TiledGemm
 from fp4sub.kernels.triton_gemm import TritonGemm
 from fp4sub.sources import Sources
@@ -75,6 +75,6 @@ def _footprint(config: Kernel, target: Target, shape: Shape, sources: Sources) -
             return tiled.footprint(config, target, shape, sources)
         case Gemv():
             return grids.gemv(config, target, shape)
-        case HipGemm() | TritonGemm() | HopperMxfp4():
+        case HipGemm() | TritonGemm() | Mma():
             return grids.mxfp4(config, target, shape)
     raise NotImplementedError(f"explain cannot count the {config.name} kernel")

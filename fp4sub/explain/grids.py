@@ -3,10 +3,10 @@
 from math import ceil
 
 from fp4sub.boards import Shape, Target
-from fp4sub.explain.work import Footprint, Work, in_range, refuse_too_many
+from fp4sub.explain.work import Footprint, Work, even_pass, in_range, refuse_too_many
 from fp4sub.kernels.gemv import Gemv
 from fp4sub.kernels.hip_gemm import HipGemm
-from fp4sub.kernels.hopper_mxfp4 import HopperMxfp4
+from fp4sub.kernels.mma import Mma
 from fp4sub.kernels.nvidia import round_up
 from fp4sub.kernels.triton_gemm import TritonGemm
 
@@ -24,12 +24,12 @@ def gemv(config: Gemv, target: Target, shape: Shape) -> Footprint:
     return Footprint([[work] * ctas], shared_bytes=shared)
 
 
-def mxfp4(config: HipGemm | TritonGemm | HopperMxfp4, target: Target, shape: Shape) -> Footprint:
+def mxfp4(config: HipGemm | TritonGemm | Mma, target: Target, shape: Shape) -> Footprint:
     """Each row in range is counted once for each tile that needs it."""
     ((m, n, k),) = shape.groups
     board = target.board
     slices = 1 if isinstance(config, HipGemm) else config.split_k  # HIP splits inside a workgroup
-    if isinstance(config, HopperMxfp4):
+    if isinstance(config, Mma):
         slices = config.slices(target, shape)
     refuse_too_many(ceil(m / config.block_m) * ceil(n / config.block_n) * slices)
     step = config.block_k if isinstance(config, TritonGemm) else _MXFP4_STEP
@@ -37,11 +37,10 @@ def mxfp4(config: HipGemm | TritonGemm | HopperMxfp4, target: Target, shape: Sha
         min(ceil(k / step / slices) * part, ceil(k / step)) * step for part in range(slices + 1)
     ]
     height = config.block_m
-    if not isinstance(config, HopperMxfp4):
+    if not isinstance(config, Mma):
         height = round_up(height, _MFMA_ROWS)
-    separate = not isinstance(config, HipGemm) and config.quantise == "separate"
-    # Triton's first launch packs A, and the CUDA kernel's leaves it in bf16.
-    a_bytes = board.b_bytes if separate and isinstance(config, TritonGemm) else board.a_bytes
+    packed_before = isinstance(config, TritonGemm) and config.quantise == "separate"
+    a_bytes = board.b_bytes if packed_before else board.a_bytes
 
     def tile(token: int, weight: int, start: int, end: int) -> Work:
         row = in_range(token, config.block_m, m) * a_bytes
@@ -55,16 +54,10 @@ def mxfp4(config: HipGemm | TritonGemm | HopperMxfp4, target: Target, shape: Sha
         for token in range(0, m, config.block_m)
         for part in range(slices)
     ]
-    before = [_even_pass(m * k * 2, target)] * separate
     if isinstance(config, TritonGemm):
-        after = [_even_pass(m * n * 4 * slices, target)] * (slices > 1)
+        before = [even_pass(m * k * board.a_bytes, target.gpu)] * packed_before
+        after = [even_pass(m * n * 4 * slices, target.gpu)] * (slices > 1)
         return Footprint([*before, gemm, *after])
     if isinstance(config, HipGemm):
         return Footprint([gemm], shared_bytes=config.lds_bytes)
-    return Footprint([*before, gemm], cluster_size=slices, shared_bytes=config.shared_bytes)
-
-
-def _even_pass(size: int, target: Target) -> list[Work]:
-    """A launch that only reads `size` bytes, taken as spread evenly over the SMs."""
-    sms = target.gpu.multiprocessors
-    return [Work(size // sms + (sm < size % sms)) for sm in range(sms)]
+    return Footprint([gemm], cluster_size=slices, shared_bytes=config.shared_bytes(board))

@@ -4,28 +4,35 @@ from collections import defaultdict
 from collections.abc import Sequence
 from math import ceil
 
-from fp4sub.boards import Shape, Target
+from fp4sub.boards import Board, Shape, Target
 from fp4sub.boards.shapes import Group
 from fp4sub.explain.schedule import Tile, deal
-from fp4sub.explain.work import Footprint, Work, in_range, refuse_too_many
+from fp4sub.explain.work import Footprint, Work, even_pass, in_range, refuse_too_many
 from fp4sub.kernels import tcgen05
 from fp4sub.kernels.nvidia import round_up
 from fp4sub.kernels.tiled import ATOM_ROWS, TiledGemm
+from fp4sub.kernels.wgmma import MXFP4_SCALE_BYTES, Wgmma
 from fp4sub.sources import Sources
 
 
 def footprint(config: TiledGemm, target: Target, shape: Shape, sources: Sources) -> Footprint:
     groups = [group for group in shape.groups if group.m]
     refuse_too_many(sum(ceil(m / config.block_m) * ceil(n / config.block_n) for m, n, _ in groups))
-    starts = range(0, len(groups), config.max_groups)
+    launches = []
+    for start in range(0, len(groups), config.max_groups):
+        batch = groups[start : start + config.max_groups]
+        if isinstance(config, Wgmma) and not config.widening_warps:
+            elements = sum(m * k for m, _, k in batch)
+            launches.append(even_pass(elements * target.board.a_bytes, target.gpu))
+        launches.append(_launch(config, target, batch, sources))
     products, columns = target.board.products, None
     if isinstance(config, tcgen05.Tcgen05):
         columns = min(2 * products * config.columns + tcgen05.SCALE_COLUMNS, tcgen05.TENSOR_COLUMNS)
     return Footprint(
-        [_launch(config, target, groups[i : i + config.max_groups], sources) for i in starts],
+        launches,
         persistent=True,
         cluster_size=config.cluster_size,
-        shared_bytes=config.shared_bytes(products),
+        shared_bytes=config.shared_bytes(target.board),
         tensor_columns=columns,
     )
 
@@ -38,13 +45,13 @@ def _launch(
     ctas: dict[tuple[int, int, int], Work] = defaultdict(Work)
     for tile in deal(config, target, groups, workers, sources):
         for half in range(config.cluster_size // config.split_k):
-            work = _share(config, target.board.products, groups[tile.group], tile, half)
+            work = _share(config, target.board, groups[tile.group], tile, half)
             cta = tile.worker, tile.slice, half
             ctas[cta] = ctas[cta].plus(work)
     return list(ctas.values())
 
 
-def _share(config: TiledGemm, products: int, group: Group, tile: Tile, half: int) -> Work:
+def _share(config: TiledGemm, board: Board, group: Group, tile: Tile, half: int) -> Work:
     """One CTA's share of a tile."""
     pair = config.cluster_size // config.split_k
     swap = not isinstance(config, tcgen05.Tcgen05) or config.swap
@@ -63,6 +70,12 @@ def _share(config: TiledGemm, products: int, group: Group, tile: Tile, half: int
     tokens = sixteenths(tile.token, tile.padded_tokens, box, group.m, height, left=not swap)
     width = config.block_n
     weights = sixteenths(tile.weight, width, width // pair, group.n, width, left=swap)
+    if isinstance(config, Wgmma) and config.loads_wide_tokens(board):
+        tokens = 32 * in_range(tile.token, config.block_m, group.m)
+    if board.format == "mxfp4":
+        each = 8 + 16 * MXFP4_SCALE_BYTES / config.block_k
+        weights = round(each * in_range(tile.weight, width, group.n))
     depth = tile.steps * config.block_k
-    flops = 2 * products * height * width * depth // pair
-    return Work((tokens + products * weights) * depth // 16, flops, tiles=1)
+    loaded = in_range(tile.step * config.block_k, depth, group.k) // 16
+    flops = 2 * board.products * height * width * depth // pair
+    return Work((tokens + board.products * weights) * loaded, flops, tiles=1)

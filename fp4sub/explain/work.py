@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from fp4sub.boards import Gpu
 from fp4sub.errors import InputError
 
 MAX_TILES = 1_000_000
@@ -48,3 +49,9 @@ def refuse_too_many(tiles: float) -> None:
         raise InputError(
             f"the shape makes {tiles:,.0f} tiles, and explain counts at most {MAX_TILES:,}."
         )
+
+
+def even_pass(size: float, gpu: Gpu) -> list[Work]:
+    """A launch that only reads `size` bytes, taken as spread evenly over the SMs."""
+    each, rest = divmod(round(size), gpu.multiprocessors)
+    return [Work(each + (sm < rest)) for sm in range(gpu.multiprocessors)]

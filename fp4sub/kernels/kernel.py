@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from msgspec import Struct, structs
 
-from fp4sub.boards import Shape, Target
+from fp4sub.boards import Board, Shape, Target
 
 Value = bool | int | str
 
@@ -30,6 +30,7 @@ class Kernel(Struct, frozen=True, kw_only=True):
     name: ClassVar[str]
     choices: ClassVar[Mapping[str, Sequence[Value]]]  # every key's legal values, taken alone
     sources: ClassVar[tuple[str, ...]]  # files under templates/, in the order they are included
+    entry: ClassVar[str] = "launch"  # for CUDA, the function template that takes a row
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -38,6 +39,10 @@ class Kernel(Struct, frozen=True, kw_only=True):
     def needs(self, source: str, target: Target) -> bool:
         """Whether this configuration uses that one of `sources`."""
         return True
+
+    def shared_bytes(self, board: Board) -> int:
+        """What its launch asks for, which no compiler sees: for CUDA, `sizeof(Shared<K>)`."""
+        return 0
 
     def broken_limits(self, target: Target) -> Iterator[Limit]:
         """The limits that legal values break together."""
@@ -83,6 +88,13 @@ class Kernel(Struct, frozen=True, kw_only=True):
                     config = moved
                     break
         return config
+
+
+def parts(configs: Sequence[Kernel], target: Target) -> list[str]:
+    """The sources that any of these configurations needs, each once and in order."""
+    needed = {name for config in configs for name in config.sources if config.needs(name, target)}
+    listed = dict.fromkeys(name for config in configs for name in config.sources)
+    return [name for name in listed if name in needed]
 
 
 def spell(value: object) -> str:

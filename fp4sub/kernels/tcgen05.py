@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
-from fp4sub.boards import Shape, Target
+from fp4sub.boards import Board, Shape, Target
 from fp4sub.kernels import tiled
 from fp4sub.kernels.kernel import Limit, Space, Value
 from fp4sub.kernels.nvidia import CACHE_HINTS, headers, round_up
@@ -24,6 +24,9 @@ class Tcgen05(tiled.TiledGemm, frozen=True, kw_only=True):
     name: ClassVar[str] = "tcgen05"
     sources: ClassVar[tuple[str, ...]] = (
         *tiled.FIRST_SOURCES,
+        *headers("common", "nvfp4"),
+        *headers("sm100", "operands"),
+        *tiled.MIDDLE_SOURCES,
         *headers("sm100", "tcgen05 tiling layout mma drain gemm"),
         *tiled.LAST_SOURCES,
     )
@@ -52,7 +55,8 @@ class Tcgen05(tiled.TiledGemm, frozen=True, kw_only=True):
         """The columns of tensor memory that the two sets of accumulators have in common."""
         return max(0, 2 * products * self.columns + SCALE_COLUMNS - TENSOR_COLUMNS)
 
-    def shared_bytes(self, products: int) -> int:
+    def shared_bytes(self, board: Board) -> int:
+        products = board.products
         tokens, weights = self.block_m // self.cta_group, self.block_n // self.cta_group
         codes = self._codes_bytes(tokens) + products * self._codes_bytes(weights)
         scales = self._scales_bytes(

@@ -10,22 +10,26 @@ from fp4sub.kernels.nvidia import (
     CACHE_HINTS,
     MAX_ARGUMENT_BYTES,
     MAX_CLUSTER_SIZE,
-    MAX_SHARED_BYTES,
     headers,
     round_up,
+    shared_memory_limit,
 )
 
 BARRIER_BYTES = 8
 ATOM_ROWS = 128
 PATCH_BYTES = 1024
-_STAGING_BYTES = 640
-_SCHEDULE_BYTES = 2864  # at most: the cuts and the crews
+_STAGING_BYTES = 512
+_MAPS_BYTES = 2 * 128  # of one operand
+_EXTENT_BYTES = 12
+_SCHEDULE_BYTES = 2392
+_WORKSPACE_BYTES = 464  # at most
 
-# Each architecture's own parts go between these.
+# Each architecture's operands go before the middle ones, and its kernel after them.
 FIRST_SOURCES = (
     *headers("common", "arithmetic device host shared_memory barrier tma"),
-    *headers("common", "schedule cut_tokens pipeline epilogue split_k"),
+    *headers("common", "schedule cut_tokens place"),
 )
+MIDDLE_SOURCES = headers("common", "pipeline epilogue split_k")
 LAST_SOURCES = headers("common", "cluster_launch launch")
 
 
@@ -54,14 +58,11 @@ class TiledGemm(Kernel, frozen=True, kw_only=True):
     def cluster_size(self) -> int:
         return self.split_k
 
-    def shared_bytes(self, products: int) -> int:
-        """`sizeof(Shared<K>)`."""
-        raise NotImplementedError
-
     def argument_bytes(self, products: int) -> int:
         """`sizeof(Arguments<K>)`: each group's tensor maps, addresses and sizes, and the cuts."""
-        unpadded = self.max_groups * ((2 * 128 + 16) * (1 + products) + 8 + 12) + _SCHEDULE_BYTES
-        return round_up(unpadded, 128)
+        addresses = 16 * (1 + products) + 8
+        group = (1 + products) * _MAPS_BYTES + addresses + _EXTENT_BYTES
+        return round_up(self.max_groups * group + _SCHEDULE_BYTES + _WORKSPACE_BYTES, 128)
 
     def broken_limits(self, target: Target) -> Iterator[Limit]:
         products = target.board.products
@@ -77,9 +78,7 @@ class TiledGemm(Kernel, frozen=True, kw_only=True):
                 f"it needs {size:,} bytes of arguments, and a launch has {MAX_ARGUMENT_BYTES:,}"
             )
             yield Limit("max_groups", reason)
-        if (size := self.shared_bytes(products)) > MAX_SHARED_BYTES:
-            reason = f"it needs {size:,} bytes of shared memory, and a CTA has {MAX_SHARED_BYTES:,}"
-            yield Limit("stages", reason)
+        yield from shared_memory_limit("stages", self.shared_bytes(target.board))
 
     def _codes_bytes(self, rows: int) -> int:
         return round_up(rows, 16) * self.block_k // 2

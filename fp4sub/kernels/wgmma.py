@@ -4,32 +4,49 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import ceil
 from typing import ClassVar
 
-from fp4sub.boards import Shape, Target
+from fp4sub.boards import Board, Shape, Target
 from fp4sub.kernels import tiled
 from fp4sub.kernels.kernel import Limit, Space, Value
-from fp4sub.kernels.nvidia import CACHE_HINTS, headers, registers_per_thread, round_up, usable_sms
+from fp4sub.kernels.nvidia import (
+    CACHE_HINTS,
+    MXFP4_LAUNCHER,
+    headers,
+    registers_per_thread,
+    round_up,
+    usable_sms,
+)
 
 ROWS_OF_B = (128, 192, 256)  # that a CTA can multiply, over all the products
-WGMMA_SOURCES = "cuda/sm90/wgmma.cuh", "cuda/sm90/wgmma_sizes.cuh.j2", "cuda/sm90/panels.cuh"
+MXFP4_SCALE_BYTES = 8  # that a step loads for each weight
 _QUEUE_BYTES = 160
-_LOADER_REGISTERS, _WIDENING_REGISTERS = 32, 48
-_FOR_SHARING = *headers("common", "scratch"), *headers("sm90", "cut_k crews exchange")
+_LOADER_REGISTERS, _WIDENING_REGISTERS = 40, 56
+_TOKEN_CYCLES = {"nvfp4": 1.2, "mxfp4": 4.0}  # to widen 64 elements of one
+_FOR_NVFP4 = *headers("common", "nvfp4"), *headers("sm90", "nvfp4")
+_FOR_MXFP4 = *headers("mxfp4", "bf16 tokens"), *headers("sm90", "mxfp4")
+_FOR_SHARING = headers("sm90", "cut_k crews exchange")
 
 
 class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
     block_k: int = 128
     step_m: int = 16
-    wide_stages: int = 2
+    wide_stages: int = 3
     widening_warps: int = 4
-    batch: int = 2
+    batch: int = 4
     share_k: int = 1
 
     name: ClassVar[str] = "wgmma"
-    operand_type: ClassVar[str] = "f16"
+    launcher: ClassVar[str] = MXFP4_LAUNCHER
     sources: ClassVar[tuple[str, ...]] = (
         *tiled.FIRST_SOURCES,
-        *WGMMA_SOURCES,
-        *headers("sm90", "widen queue tiling layout"),
+        *headers("common", "scratch"),
+        *headers("sm90", "copies wgmma"),
+        "cuda/sm90/wgmma_sizes.cuh.j2",
+        *headers("sm90", "box panels wide_tokens"),
+        *_FOR_NVFP4,
+        *_FOR_MXFP4,
+        *headers("sm90", "operands"),
+        *tiled.MIDDLE_SOURCES,
+        *headers("sm90", "queue tiling layout workspace beforehand"),
         *_FOR_SHARING,
         *headers("sm90", "tokens math first_step gemm"),
         *tiled.LAST_SOURCES,
@@ -39,7 +56,7 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         "block_n": (64, 96, 128, 192, 256),
         "step_m": range(8, 257, 8),
         "wide_stages": range(2, 9),
-        "widening_warps": (4, 8),
+        "widening_warps": (0, 4, 8),
         "batch": (2, 4),
         "share_k": range(1, 17),
         **tiled.TiledGemm.choices,
@@ -53,27 +70,46 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
     def math_warps(self, products: int) -> int:
         return 12 if products * self.block_n == 192 else 8
 
-    def shared_bytes(self, products: int) -> int:
-        stage = self._codes_bytes(self.block_m) + self._scales_bytes(self.block_m, self.step_m)
-        stage += products * self._codes_bytes(self.block_n)
-        stage += products * self._scales_bytes(self.block_n, self.block_n)
-        operands = self.stages * stage + self.wide_stages * self.block_m * 256
-        warps = self.math_warps(products)
+    def shared_bytes(self, board: Board) -> int:
+        products, warps = board.products, self.math_warps(board.products)
         patches = ceil(self.block_m * self.block_n / warps / 256)
         landing = max(
             min(members, self.share_k - 1) * ceil(patches / members) * products
             for members in range(1, self.share_k + 1)
         )
         return round_up(
-            max(operands, warps * landing * tiled.PATCH_BYTES)
+            max(self._operand_bytes(board), warps * landing * tiled.PATCH_BYTES)
             + self._epilogue_bytes(warps, patches, products)
             + _QUEUE_BYTES
-            + 2 * (self.stages + self.wide_stages) * tiled.BARRIER_BYTES,
+            + (3 * self.stages + 1) * tiled.BARRIER_BYTES,
             16,
         )
 
+    def loads_wide_tokens(self, board: Board) -> bool:
+        """Whether a stage holds 16-bit tokens, and not codes and scales."""
+        return board.format == "mxfp4" or not self.widening_warps
+
+    def _operand_bytes(self, board: Board) -> int:
+        wide = 2 * self.block_m * self.block_k
+        packed = self._codes_bytes(self.block_m) + self._scales_bytes(self.block_m, self.step_m)
+        scales = MXFP4_SCALE_BYTES * self.block_n
+        if board.format == "nvfp4":
+            scales = self._scales_bytes(self.block_n, self.block_n)
+        stage = wide if self.loads_wide_tokens(board) else packed
+        stage += board.products * (self._codes_bytes(self.block_n) + scales)
+        return self.stages * stage + (self.wide_stages * wide if self.widening_warps else 0)
+
     def needs(self, source: str, target: Target) -> bool:
-        return source not in (("cuda/common/cut_tokens.cuh",) if self.share_k > 1 else _FOR_SHARING)
+        sharing, beforehand = self.share_k > 1, not self.widening_warps
+        optional = {
+            _FOR_NVFP4: target.board.format == "nvfp4",
+            _FOR_MXFP4: target.board.format == "mxfp4",
+            _FOR_SHARING: sharing,
+            headers("common", "cut_tokens"): not sharing,
+            headers("common", "scratch"): sharing or beforehand,
+            headers("sm90", "beforehand"): beforehand,
+        }
+        return all(needed for sources, needed in optional.items() if source in sources)
 
     def broken_limits(self, target: Target) -> Iterator[Limit]:
         products = target.board.products
@@ -83,6 +119,8 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
             yield Limit("block_n", f"that makes {rows} rows of B in all, not one of {ROWS_OF_B}")
         if self.block_m % self.step_m:
             yield Limit("step_m", f"it must divide block_m, which is {self.block_m}")
+        if self.widening_warps and self.wide_stages > self.stages:
+            yield Limit("wide_stages", f"there are only {self.stages} stages")
         yield from self._register_limits(products)
         yield from super().broken_limits(target)
 
@@ -99,44 +137,49 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         left = warps * at_launch - 4 * _LOADER_REGISTERS - self.widening_warps * _WIDENING_REGISTERS
         available = left // math_warps // 8 * 8
         slabs = products * self.block_n // (16 * math_warps)
-        if (needed := slabs * self.block_m // 2 + 12 * self.batch + 16 * slabs) > available:
+        if (needed := slabs * self.block_m // 2 + 8 * self.batch + 24) > available:
             yield Limit("block_m", f"a math thread needs {needed} registers, and has {available}")
 
     def space(self, target: Target, shape: Shape) -> Space:
-        m = shape.extents["m"]
+        m, products = shape.extents["m"], target.board.products
+        heights = [size for size in (32, 64, 112, 128, 256) if size < 2 * m]
         return Space(
             tiling={
-                "block_m": (round_up(m, 16),) if m <= 64 else (64, 96, 112, 128, 160),
-                "block_n": [rows // target.board.products for rows in ROWS_OF_B],
+                "block_m": (round_up(m, 16),) if m <= 32 else heights,
+                "block_n": [rows // products for rows in ROWS_OF_B],
+                "widening_warps": (0, self.widening_warps or 4),
                 "split_k": (1, 2, 3),
                 "share_k": (1, 4, 8),
             },
             details={
-                "widening_warps": (4, 8),
-                "batch": (2, 4),
-                "cache_b": CACHE_HINTS[:2],
                 "step_m": (self.block_m, 64, 32, 16),
-                "max_groups": (len(shape.groups),),
-                "stages": (self.stages + 1, self.stages - 1),
-                "wide_stages": (2, 3),
                 "block_k": (128, 256),
+                "widening_warps": (4, 8),
+                "cache_b": CACHE_HINTS[:2],
+                "stages": (self.stages + 1, self.stages - 1),
+                "wide_stages": (3, 2) if self.widening_warps else (),
+                "batch": (2, 4),
+                "max_groups": (len(shape.groups),),
             },
         )
 
     def estimate(self, target: Target, shape: Shape) -> float:
         """Cycles, fitted to times on an H100."""
         rows = target.board.products * self.block_n
-        tiles, work = 0, 0.0
+        widening = _TOKEN_CYCLES[target.board.format] if self.widening_warps else 0
+        tiles, work, before = 0, 0.0, 0.0 if self.widening_warps else 5000
         for m, n, k in shape.groups:
             count = ceil(m / self.block_m)
             tokens = round_up(ceil(m / max(count, 1)), self.step_m)
             tiles += (count := count * ceil(n / self.block_n))
-            step = 0.02 * rows * tokens + 1.3 * rows + 0.6 * tokens + 170
-            work += count * (k / 64 / self.split_k * step + rows * tokens / 10)
+            multiplying = rows * tokens / 32
+            step = max(1.04 * multiplying, 0.8 * multiplying + 1.1 * rows + widening * tokens)
+            work += count * (k / 64 / self.split_k * step + rows * tokens / 12)
+            before += 0 if self.widening_warps else m * k / 800
         workers = usable_sms(target.gpu, self.split_k) // self.split_k
-        partial_sums = rows * min(self.block_m, shape.extents["m"])
+        sums = rows * min(self.block_m, shape.extents["m"])
         if self.share_k > 1:
-            return work / min(workers, tiles * self.share_k) + 0.35 * partial_sums + 2000
+            return before + work / min(workers, tiles * self.share_k) + 0.2 * sums + 1500
         # Cuts between tokens win back part of an incomplete wave.
         uneven = work * ceil(tiles / workers) / max(tiles, 1)
-        return (3 * uneven + work / workers) / 4 + 0.2 * partial_sums * (1 - 1 / self.split_k)
+        return before + (3 * uneven + work / workers) / 4 + 0.2 * sums * (1 - 1 / self.split_k)

@@ -9,7 +9,6 @@ import hashlib
 import json
 import re
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -54,23 +53,21 @@ def on_gpu(tmp_path_factory):
     flags = "-std=c++20", "-gencode=arch=compute_90a,code=sm_90a", "-cudadevrt=none"
     libraries = f"-L{home / 'lib64'}", f"-Xlinker=-rpath={home / 'lib64'}", "-cudart=shared"
 
+    @cache
     def build(source):
         binary = folder / digest(source.encode())
         (path := binary.with_suffix(".cu")).write_text(source)
         subprocess.run([home / "bin" / "nvcc", *flags, *libraries, path, "-o", binary], check=True)
         return binary
 
+    @cache
     def run(probe):
-        command = [programs[source_of(probe)].result(), probe.kernel, str(probe.output_size)]
+        command = [build(source_of(probe)), probe.kernel, str(probe.output_size)]
         done = subprocess.run(command, input=probe.input, capture_output=True, timeout=60)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    every = [*PROBES.values(), arithmetic.probe()]
-    with ThreadPoolExecutor(8) as pool:
-        programs = {source: pool.submit(build, source) for source in set(map(source_of, every))}
-        outputs = {probe: pool.submit(run, probe) for probe in every}
-        yield lambda probe: outputs[probe].result()
+    return run
 
 
 def digest(data):

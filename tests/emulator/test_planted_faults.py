@@ -205,6 +205,6 @@ def test_a_launch_past_the_limit_on_shared_memory_is_refused():
 
 
 def test_a_refused_tensor_map_comes_with_the_reason_that_the_driver_withholds():
-    verdict = planted("{kRowBytes, box_rows, 1}", "{kRowBytes, 257, 1}").failure(SHAPE)
+    verdict = planted("{kRowBytes, box_rows(rows), 1}", "{kRowBytes, 257, 1}").failure(SHAPE)
     assert "the driver refused a tensor map" in verdict.failure
     assert "boxDim[1] is 257, not from 1 to 256" in verdict.failure

@@ -4,6 +4,7 @@ from fp4sub.boards import find_board
 from fp4sub.errors import InputError
 from fp4sub.explain import explain
 from fp4sub.explain.work import Work, deal_to_sms
+from fp4sub.kernels.wgmma import Wgmma
 from fp4sub.sources import Sources
 from fp4sub.tables import load_table
 from tests.emulator.emulation import Emulated, shipped
@@ -92,6 +93,15 @@ def test_an_mxfp4_kernel_loads_all_of_its_inputs(gpu, launches):
     assert explanation.launches == launches
     assert explanation.bytes_loaded > explanation.least_bytes
     assert explanation.mma_flops >= 2 * 16 * 2112 * 7168
+
+
+@pytest.mark.parametrize(("board", "first_bytes"), [("gemm", 9 / 16), ("mxfp4-mm", 2)])
+def test_tokens_that_are_widened_beforehand_are_read_twice(board, first_bytes):
+    shape, table = "m: 128; n: 128; k: 1024", table_of(Wgmma(step_m=128, widening_warps=0))
+    explanation = explained(board, shape, table, "H100")
+    weights = 9 / 16
+    assert explanation.launches == 2
+    assert explanation.bytes_loaded == 128 * 1024 * (first_bytes + 2 + weights)
 
 
 def test_a_shape_of_too_many_tiles_is_refused():

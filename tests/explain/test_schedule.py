@@ -62,3 +62,8 @@ def test_cuts_along_k_spread_few_tiles_evenly_over_the_workers():
     for tile in tiles:
         steps[tile.worker] += tile.steps
     assert max(steps.values()) <= 1.05 * steps.total() / 132
+
+
+def test_no_sliver_of_a_tile_takes_up_a_sharers_place():
+    tiles = dealt("H100", Wgmma(step_m=128, share_k=4), [Group(128, 4096, 7168)], 132)
+    assert [(tile.worker, tile.steps) for tile in tiles] == [(worker, 14) for worker in range(128)]

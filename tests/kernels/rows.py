@@ -19,13 +19,13 @@ NARROWED = {
     "split_k": (1, 1, 1, 2, 3, 4, 7),
     "share_k": (1, 1, 1, 2, 3, 8),
     "wide_stages": (2, 3),
-    "warps_k": (1, 2, 3, 4, 8),
 }
 
 
-def legal_rows(board, gpu, count):
+def legal_rows(board, gpu, count, kernel=None):
+    """Of the kernel with that name, or else of the board's last."""
     target = find_board(board).target(gpu)
-    rng, kernel = random.Random(f"{board} {gpu}"), KERNELS[target.board.kernels[gpu][-1]]
+    rng, kernel = random.Random(f"{board} {gpu}"), KERNELS[kernel or target.board.kernels[gpu][-1]]
 
     def draws():
         while True:

@@ -37,7 +37,7 @@ def test_every_shipped_row_compiles_cleanly_to_its_gpus_instructions(board, gpu)
     (build,) = compile_submission(submission.text, target)
     assert not build.skipped
     assert build.findings == ()
-    rows = [kernel for kernel in build.kernels if "Row" in kernel.name]
+    rows = [kernel for kernel in build.kernels if re.search(r"\bgem[mv]<", kernel.name)]
     assert len(rows) == len(submission.table.configs)
     assert {(kernel.spill_bytes, kernel.stack_bytes) for kernel in build.kernels} == {(0, 0)}
     if board in GEMMS:
@@ -63,18 +63,20 @@ def test_the_gemv_loads_codes_at_least_128_bits_at_a_time(gpu, tmp_path):
     assert loads - scales == ({".v4.b32", ".v8.b32"} if gpu == "B200" else {".v4.b32"})
 
 
-@pytest.mark.parametrize(("board", "gpu"), [pair for pair in CUDA_TARGETS if pair[0] != "gemv"])
-def test_the_sizes_that_tables_are_checked_by_are_the_compilers(board, gpu, tmp_path):
-    target, rows = find_board(board).target(gpu), list(dict.fromkeys(legal_rows(board, gpu, 40)))
+@pytest.mark.parametrize(
+    ("board", "gpu", "name"),
+    [(*pair, None) for pair in CUDA_TARGETS if pair[0] != "gemv"] + [("mxfp4-mm", "H100", "mma")],
+)
+def test_the_sizes_that_tables_are_checked_by_are_the_compilers(board, gpu, name, tmp_path):
+    target = find_board(board).target(gpu)
+    rows = list(dict.fromkeys(legal_rows(board, gpu, 40, name)))
     # Without the launchers no kernel is generated, so this is quick.
     source = re.sub(r'extern "C".*?\n}\n', "", cuda_source(rendered(board, gpu, *rows)), flags=re.S)
+    scope = "mma::" if name else ""
     for index, row in enumerate(rows):
-        kernel, products = f"Kernel<Row{index}>", target.board.products
+        kernel, shared = f"{scope}Kernel<Row{index}>", row.shared_bytes(target.board)
+        source += f"static_assert(sizeof({scope}Shared<{kernel}>) == {shared});\n"
         if isinstance(row, TiledGemm):
-            source += f"static_assert(sizeof(Shared<{kernel}>) == {row.shared_bytes(products)});\n"
-            source += (
-                f"static_assert(sizeof(Arguments<{kernel}>) <= {row.argument_bytes(products)});\n"
-            )
-        else:
-            source += f"static_assert(sizeof(Shared<{kernel}>) == {row.shared_bytes});\n"
+            arguments = row.argument_bytes(target.board.products)
+            source += f"static_assert(sizeof(Arguments<{kernel}>) <= {arguments});\n"
     nvcc(source, target, tmp_path, "-ptx")

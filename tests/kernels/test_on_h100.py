@@ -8,7 +8,7 @@ from fp4sub.harness.backends import backend_for
 from fp4sub.harness.jobs import Job
 from fp4sub.harness.problems import mxfp4_mm, problem_for
 from fp4sub.harness.testing import Tester as ShapeTester
-from fp4sub.kernels.hopper_mxfp4 import HopperMxfp4
+from fp4sub.kernels.mma import Mma
 from fp4sub.kernels.wgmma import Wgmma
 from tests.kernels.mxfp4_quantisers import WIDTH, every_value
 from tests.kernels.rows import legal_rows, rendered
@@ -48,11 +48,13 @@ def load(tmp_path):
     return load
 
 
+@pytest.mark.parametrize("index", range(8))
 @pytest.mark.parametrize(
-    ("board", "index"), [(board.name, index) for board in BOARDS for index in range(6)]
+    ("board", "kernel"),
+    [(b.name, kernel) for b in BOARDS for kernel in b.kernels["H100"] if kernel != "triton"],
 )
-def test_a_random_row_is_right_on_awkward_shapes(load, board, index):
-    tester = load(board, legal_rows(board, "H100", index + 1)[-1])
+def test_a_random_row_is_right_on_awkward_shapes(load, board, kernel, index):
+    tester = load(board, legal_rows(board, "H100", index + 1, kernel)[-1])
     for spec in AWKWARD_SHAPES[board]:
         verdicts = tester.verdicts(find_board(board).shape(spec))
         assert [(v.shape, v.failure) for v in verdicts if v.failure] == []
@@ -64,16 +66,14 @@ def test_dividing_k_gives_the_same_bits_every_time(load, division):
     shape, rng = board.shape("m: 200; n: 2880; k: 4096"), torch.Generator("cuda").manual_seed(0)
     inputs = [problem_for(board).generate(shape, "full-range", rng) for _ in range(2)]
     first = [kernel(data).clone() for data in inputs]
-    assert all(torch.equal(kernel(inputs[i % 2]), first[i % 2]) for i in range(200))
+    # Enough calls for the exchange's seals to come round twice.
+    assert all(torch.equal(kernel(inputs[i % 2]), first[i % 2]) for i in range(600))
 
 
 @pytest.mark.parametrize(
     "config",
-    [
-        HopperMxfp4(),
-        HopperMxfp4(block_n=64, block_k=256, warps_n=4, warps_k=1, quantise="separate"),
-    ],
-    ids=["fused", "separate"],
+    [Mma(), Wgmma(block_m=64, step_m=64), Wgmma(step_m=128, widening_warps=0)],
+    ids=["in registers", "by widening warps", "beforehand"],
 )
 def test_every_value_is_quantised_exactly(load, config):
     """Times the identity, C is A as quantised. A row that rounds up to 2^128 has no bf16."""

@@ -31,10 +31,10 @@ struct Barrier {
                  : "memory");
   }
 
-  // One arrival that speaks for everything the warp has done so far.
-  DEVICE void arrive_as_warp() {
+  // One arrival that speaks for everything the warp has done so far. From lane -1, none.
+  DEVICE void arrive_as_warp(int lane = 0) {
     __syncwarp();
-    if (lane_index() == 0) arrive();
+    if (lane_index() == lane) arrive();
   }
 
   DEVICE void arrive_expect_tx(int bytes) {

@@ -8,7 +8,7 @@ struct Cutter<K, false> {
   Cut spend(Cut at, int64_t budget) const {
     while (at.group < line.groups) {
       const int64_t depth = line.depth(at.group);
-      const int64_t rest_of_strip = depth * line.cost(line.extents[at.group].m - at.token);
+      const int64_t rest_of_strip = depth * line.cost(line.extent(at.group).m - at.token);
       if (rest_of_strip > budget) {
         at.token += affordable(budget / depth);
         break;
@@ -29,9 +29,9 @@ struct Cutter<K, false> {
       const bool in_last_strip = at.group == end.group && at.strip == end.strip;
       if (in_last_strip && at.token == end.token) return;
 
-      const Extent& extent = line.extents[at.group];
-      const int tokens = line.first_tile((in_last_strip ? end.token : extent.m) - at.token);
-      const int steps = extent.k / K::block_k;
+      const int tokens =
+          line.first_tile((in_last_strip ? end.token : line.extent(at.group).m) - at.token);
+      const int steps = line.steps(at.group);
       const int step = steps * slice / K::split_k;
       visit(Tile{at.group, at.token, tokens, at.strip * K::block_n, step,
                  steps * (slice + 1) / K::split_k - step});

@@ -1,4 +1,4 @@
-// From accumulators in registers to row-major fp16.
+// From accumulators in registers to row-major C.
 
 // Four 8x8 blocks of a tile, held by a warp the way both tensor cores deliver them: thread t has
 // row t / 4 and columns 2 (t % 4) and the next of each block.
@@ -18,8 +18,8 @@ struct Patch {
 
 DEVICE float silu(float x) { return __fdividef(x, 1.0f + __expf(-x)); }
 
-// A warp's own scratch space. The two spare rows keep the blocks in different banks.
-using Staging = uint4[4][8 + 2];
+// A warp's own scratch space.
+using Staging = uint4[4][8];
 
 // Writes a warp's patches, `Wide` blocks across the weights and the rest down the tokens. On the
 // way through shared memory, each thread comes to hold 16 adjacent bytes of C.
@@ -29,9 +29,10 @@ class PatchWriter {
   static constexpr int kTokens = 32 / Wide;
 
   DEVICE PatchWriter(const Arguments<K>& arguments, const Tile& tile, Staging& staging)
-      : staging_(staging), n_(arguments.schedule.extents[tile.group].n) {
+      : staging_(staging), n_(arguments.schedule.extent(tile.group).n) {
     const int token = lane_index() / Wide, weight = tile.weight + lane_index() % Wide * 8;
-    output_ = arguments.addresses[tile.group].c + int64_t{tile.token + token} * n_ + weight;
+    output_ =
+        arguments.addresses[known<K>(tile.group)].c + int64_t{tile.token + token} * n_ + weight;
     tokens_left_ = tile.tokens - token;
     weights_left_ = n_ - weight;
   }
@@ -43,19 +44,24 @@ class PatchWriter {
   DEVICE void write(const Patch& patch, int token, int weight) {
     uint32_t blocks[4];
 #pragma unroll
-    for (int i = 0; i < 4; ++i) blocks[i] = cvt_f16x2_f32(patch.values[i][0], patch.values[i][1]);
+    for (int i = 0; i < 4; ++i) blocks[i] = cvt_output(patch.values[i][0], patch.values[i][1]);
 
     const int lane = lane_index(), row = lane / Wide;
-    stmatrix_x4<K::swap>(shared_address(&staging_[lane / 8][lane % 8]), blocks);
+    stmatrix_x4<K::swap>(shared_address(&staged(lane / 8, lane % 8)), blocks);
     store_held();
     __syncwarp();
-    held_ = staging_[row / 8 * Wide + lane % Wide][row % 8];
+    held_ = staged(row / 8 * Wide + lane % Wide, row % 8);
     __syncwarp();
     holding_ = token < tokens_left_ && weight < weights_left_;
     destination_ = output_ + int64_t{token} * n_ + weight;
   }
 
  private:
+  // Swizzled, so that blocks side by side are read from different banks.
+  DEVICE uint4& staged(uint32_t block, uint32_t row) const {
+    return staging_[block][row ^ block % Wide * (8 / Wide)];
+  }
+
   DEVICE void store_held() const {
     if (holding_) *reinterpret_cast<uint4*>(destination_) = held_;
   }

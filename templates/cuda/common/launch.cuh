@@ -19,12 +19,13 @@ class Launcher {
     int count = 0;
     for (int group = 0; group < groups; ++group) {
       if (extents[group].m > 0) {
-        encode(count, addresses[group], extents[group]);
+        arguments_.addresses[count] = addresses[group];
         batch[count++] = extents[group];
       }
       if (count == K::max_groups || (count > 0 && group == groups - 1)) {
         plan(batch, count);
-        arguments_.workspace.prepare_launch(device);
+        arguments_.workspace.prepare_launch(arguments_, device);
+        for (int slot = 0; slot < count; ++slot) encode(slot);
         const int ctas = arguments_.schedule.workers * kClusterSize;
         ClusterLaunch(ctas, kClusterSize, K::kThreads, kSharedBytes).start(gemm<K>, arguments_);
         count = 0;
@@ -45,20 +46,21 @@ class Launcher {
     device_ = device;
   }
 
-  void encode(int slot, const Addresses<K::products>& group, const Extent& extent) {
+  void encode(int slot) {
+    const Addresses<K::products>& at = arguments_.addresses[slot];
+    const Extent& extent = arguments_.schedule.extents[slot];
     auto& [tokens, weights] = arguments_.inputs[slot];
     if (std::memcmp(&encoded_[slot], &extent, sizeof(Extent))) {
       encoded_[slot] = {};  // in case of an error half way
-      tokens.encode(group.a, group.sfa, extent.m, extent.k, token_box_rows<K>(extent.m));
+      tokens.encode(at.a, at.sfa, extent.m, extent.k);
       for (int p = 0; p < K::products; ++p)
-        weights[p].encode(group.b[p], group.sfb[p], extent.n, extent.k, Weights<K>::kRows);
+        weights[p].encode(at.b[p], at.sfb[p], extent.n, extent.k);
       encoded_[slot] = extent;
     } else {
-      tokens.move_to(group.a, group.sfa);
-      for (int p = 0; p < K::products; ++p) weights[p].move_to(group.b[p], group.sfb[p]);
+      tokens.move_to(at.a, at.sfa);
+      for (int p = 0; p < K::products; ++p) weights[p].move_to(at.b[p], at.sfb[p]);
     }
-    aligned(group.c);
-    arguments_.addresses[slot] = group;
+    aligned(at.c);
   }
 
   // A schedule depends on sizes alone, so it stands until they change.

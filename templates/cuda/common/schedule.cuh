@@ -21,12 +21,20 @@ struct Tile {
   int step, steps;    // likewise along k, in units of block_k
 };
 
+// With only one, sizes and addresses can be read without waiting for the group's number.
+template <class K>
+HOST_DEVICE int known(int group) {
+  return K::max_groups > 1 ? group : 0;
+}
+
 template <class K>
 struct Line {
   Extent extents[K::max_groups];  // none is empty
   int groups;
 
-  HOST_DEVICE int strips(int group) const { return ceil_div(extents[group].n, K::block_n); }
+  HOST_DEVICE const Extent& extent(int group) const { return extents[known<K>(group)]; }
+  HOST_DEVICE int strips(int group) const { return ceil_div(extent(group).n, K::block_n); }
+  HOST_DEVICE int steps(int group) const { return ceil_div(extent(group).k, K::block_k); }
 
   HOST_DEVICE Cut after_strips(Cut at, int count) const {
     if (at.strip + count == strips(at.group)) return {at.group + 1};
@@ -34,7 +42,7 @@ struct Line {
   }
 
   HOST_DEVICE Cut after_tokens(Cut at, int count) const {
-    if (at.token + count == extents[at.group].m) return after_strips(at, 1);
+    if (at.token + count == extent(at.group).m) return after_strips(at, 1);
     return {at.group, at.strip, at.token + count};
   }
 
@@ -55,9 +63,7 @@ struct Line {
   }
 
   // In units of 64 elements of k, the epilogue included.
-  int64_t depth(int group) const {
-    return extents[group].k / (64 * K::split_k) + K::kEpilogueDepth;
-  }
+  int64_t depth(int group) const { return extent(group).k / (64 * K::split_k) + K::kEpilogueDepth; }
 };
 
 // Where a cut may fall inside a strip. `spend` finds the end of a run, and `walk` its tiles.
@@ -73,7 +79,7 @@ struct Schedule : Line<K> {
   void balance(int available) {
     int64_t total = 0;
     for (int group = 0; group < this->groups; ++group)
-      total += this->strips(group) * this->depth(group) * this->cost(this->extents[group].m);
+      total += this->strips(group) * this->depth(group) * this->cost(this->extent(group).m);
     int64_t too_low = total / available - 1, margin = too_low / 8 + 1;
     for (; !deal(too_low + margin, available); margin *= 2) too_low += margin;
     int64_t enough = too_low + margin;

@@ -1,20 +1,28 @@
-// Device memory that all the rows use in turn. It holds nothing from one call to the next.
+// Device memory that all of a file's rows use in turn. Nothing in it serves a later call.
 
-static void* scratch(size_t bytes, int device) {
-  static thread_local struct Block {
-    void* address;
-    size_t bytes;
-    ~Block() {
-      if (address) cudaFree(address);
-    }
-  } blocks[64];
-  Block& block = blocks[device];
-  if (block.bytes < bytes) {
-    void* old = block.address;
-    block.address = nullptr, block.bytes = 0;
-    check(cudaFree(old));
-    check(cudaMalloc(&block.address, bytes));
-    block.bytes = bytes;
+class Scratch {
+ public:
+  ~Scratch() {
+    if (address_) cudaFree(address_);
   }
-  return block.address;
-}
+
+  // True if that took new memory.
+  bool reserve(size_t bytes) {
+    if (bytes <= bytes_) return false;
+    void* old = address_;
+    address_ = nullptr, bytes_ = 0;
+    check(cudaFree(old));
+    check(cudaMalloc(&address_, bytes));
+    bytes_ = bytes;
+    return true;
+  }
+
+  void clear() { check(cudaMemsetAsync(address_, 0, bytes_)); }
+  void* address() const { return address_; }
+
+ private:
+  void* address_ = nullptr;
+  size_t bytes_ = 0;
+};
+
+constexpr int kMaxDevices = 64;

@@ -25,12 +25,6 @@ struct Named<evict_last> {
   static constexpr char kL2[] = ".L2::evict_last";
 };
 
-DEVICE uint16_t half_of(uint32_t halves, int index) {
-  uint16_t both[2];
-  asm("mov.b32 {%0, %1}, %2;" : "=h"(both[0]), "=h"(both[1]) : "r"(halves));
-  return both[index];
-}
-
 DEVICE float cvt_f32_f16(uint16_t half) {
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(half));

@@ -35,6 +35,19 @@ struct TokenBlock {
 
   uint32_t pairs[kPairs];
 
+  // `address` says where each quarter lies in shared memory.
+  template <class Address>
+  DEVICE static TokenBlock read(Address address) {
+    TokenBlock block;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const uint4 words = ld_shared_v4(address(i));
+      uint32_t* pairs = &block.pairs[4 * i];
+      pairs[0] = words.x, pairs[1] = words.y, pairs[2] = words.z, pairs[3] = words.w;
+    }
+    return block;
+  }
+
   // Rounds each value to the nearest code times the block's scale, a tie to the even code.
   // Run by a whole warp.
   DEVICE void quantise() {
@@ -94,18 +107,21 @@ struct WeightBlock {
   // Eight codes become four pairs, in the order (0 4) (1 5) (2 6) (3 7).
   //
   // With its sign in bit 15 and its other bits in 8 to 6, a code is a bf16 of 2^-126 its value.
-  // One factor undoes that and applies the scale. Past kLargestPlainScale it takes two.
-  template <bool LargeScales>
+  // One factor undoes that and applies the scale, as far as kLargestPlainScale.
   DEVICE void widen(int word, uint32_t (&out)[4]) const {
     constexpr uint32_t kSigns = 0x8800 * kBothHalves, kCodeBits = 0x81C0 * kBothHalves;
     const uint32_t bits = codes[word];
     const uint32_t merged[] = {select_bits<kSigns>(bits << 8, bits << 2),
                                select_bits<kSigns>(bits, bits >> 6)};
-    const int plain = LargeScales ? min(scale, kLargestPlainScale) : scale;
+    const uint32_t factor = power_of_two(min(scale, kLargestPlainScale) + 126);
 #pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      out[i] = mul_bf16x2(merged[i / 2] << (i % 2 ? 0 : 4) & kCodeBits, power_of_two(plain + 126));
-      if constexpr (LargeScales) out[i] = mul_bf16x2(out[i], power_of_two(scale - plain + 127));
-    }
+    for (int i = 0; i < 4; ++i)
+      out[i] = mul_bf16x2(merged[i / 2] << (i % 2 ? 0 : 4) & kCodeBits, factor);
+  }
+
+  // Applies the rest of a larger scale.
+  DEVICE void finish_large(uint32_t (&pairs)[4]) const {
+    const uint32_t factor = power_of_two(max(scale - kLargestPlainScale, 0) + 127);
+    for (uint32_t& pair : pairs) pair = mul_bf16x2(pair, factor);
   }
 };

@@ -19,7 +19,7 @@ __global__ void __launch_bounds__(K::kThreads, 1)
   const int warp = warp_index();
 
   if (warp == K::kLoaderWarp && elect_sync()) {
-    arguments.prefetch(arguments.schedule.cuts[Place<K>::worker()].group);
+    arguments.prefetch_maps();
   } else if (threadIdx.x == 0) {
     shared.pipeline.init(1);
     init_all(shared.summed, 1);

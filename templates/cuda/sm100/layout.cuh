@@ -12,6 +12,12 @@ struct Kernel : Tiling<Row> {
   static constexpr int kColumns = Row::swap ? Row::block_m : Row::block_n;  // of one product
 };
 
+template <class K>
+struct Workspace {
+  void plan(const Schedule<K>&) {}
+  void prepare_launch(Arguments<K>&, int) {}
+};
+
 // Even and odd tiles accumulate in different columns, so that one is drained while the next is
 // multiplied. Two sets of 256 do not fit beside the scales, so they share 64 columns, and the
 // epilogue drains those first. With two products, the gate's is the one next to the other set.

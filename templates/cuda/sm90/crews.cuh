@@ -7,24 +7,29 @@
 //   workers   |    0    |    1    |     2     |     3     |   4   |
 //   crews     a: 0 and 1, with sums from 2       b: 2, 3 and 4
 
-#include <atomic>
-
 struct Crew {
   uint8_t first, members;
   uint8_t senders;  // one more than the members, if the next worker hands sums in
 };
 
-static std::atomic<uint64_t> launches;
+// Each launch marks what it writes with a seal from 1 to kSeals. Before a seal is used again, the
+// memory is wiped.
+constexpr int kSeals = 255;
+
+static thread_local struct {
+  Scratch scratch;
+  int seal;
+} parcel_stores[kMaxDevices];
 
 template <class K>
-struct Workspace<K, true> {
+struct Crews<K, true> {
   // What one warp leaves for the same warp of other workers.
-  using Parcel = float4[K::kPatches * K::products][2][kWarpSize];
+  using Parcel = uint4[K::kPatches * K::products][2][kWarpSize];
   // For the tile that a run ends in, and for the one that it hands in.
   using Parcels = Parcel[2][K::kMathWarps];
 
   Parcels* parcels;
-  uint64_t launch;
+  uint32_t seal;
   int sharing_workers;
   Crew crews[kMaxWorkers];
 
@@ -46,7 +51,11 @@ struct Workspace<K, true> {
   }
 
   void prepare_launch(int device) {
-    parcels = static_cast<Parcels*>(scratch(sharing_workers * sizeof(Parcels), device));
-    launch = ++launches;
+    if (sharing_workers == 0) return;
+    auto& store = parcel_stores[device];
+    if (store.scratch.reserve(sharing_workers * sizeof(Parcels)) || store.seal == kSeals)
+      store.scratch.clear(), store.seal = 0;
+    parcels = static_cast<Parcels*>(store.scratch.address());
+    seal = ++store.seal;
   }
 };

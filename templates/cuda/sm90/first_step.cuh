@@ -1,29 +1,46 @@
-// A tensor map takes as long to fetch as data does, and TMA waits for one before it asks for the
-// other. So as the kernel starts, a thread for each row asks L2 for that row's first step.
-
-DEVICE void prefetch_l2(const void* base, uint64_t offset) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const uint8_t*>(base) + offset));
-}
+// TMA's first bytes come a whole step's time later than plain loads would: it waits for barriers,
+// the schedule and tensor maps. So math warps fetch a CTA's first step, and the loader the rest.
+//
+//   math warps -- copied: one arrival from each thread --> a spare warp -- arrived --> readers
 
 template <class K>
-DEVICE void prefetch_first_step(const Arguments<K>& arguments) {
-  const Cut& cut = arguments.schedule.cuts[Place<K>::worker()];
-  const Extent& extent = arguments.schedule.extents[cut.group];
-  const auto& at = arguments.addresses[cut.group];
-  const uint32_t steps = uint32_t(extent.k) / K::block_k;
-  const uint32_t step = cut.step + steps * Place<K>::slice() / K::split_k;
+struct FirstStep {
+  const Arguments<K>& arguments;
+  Shared<K>& shared;
 
-  const auto prefetch = [&](const void* codes, const void* scales, uint32_t row, uint32_t rows) {
-    if (row >= rows) return;
-    prefetch_l2(codes, (uint64_t{row} * steps + step) * (K::block_k / 2));
-    const uint64_t block = uint64_t{row / kAtomRows} * steps + step;
-    prefetch_l2(scales, (block * kAtomRows + row % kAtomRows) * (K::block_k / 16));
-  };
-  const uint32_t product = threadIdx.x / K::block_n, token = threadIdx.x - K::products * K::block_n;
-  if (product < K::products) {
-    const uint32_t weight = cut.strip * K::block_n + threadIdx.x % K::block_n;
-    prefetch(at.b[product], at.sfb[product], weight, extent.n);
-  } else if (token < K::block_m) {
-    prefetch(at.a, at.sfa, cut.token + token, extent.m);
+  // A slice may have no part in its first tile.
+  DEVICE bool exists() const {
+    return K::split_k == 1 || step(Place<K>::slice()) < step(Place<K>::slice() + 1);
   }
-}
+
+  DEVICE void start_copy() const {
+    if (!exists()) return;
+    const Cut& cut = arguments.start();
+    const auto& [tokens, weights] = arguments.inputs[known<K>(cut.group)];
+    const auto& at = arguments.addresses[known<K>(cut.group)];
+    const Extent& extent = arguments.schedule.extent(cut.group);
+    const uint32_t m = extent.m, n = extent.n, k = extent.k;
+    const uint32_t token = cut.token, weight = cut.strip * K::block_n,
+                   first = step(Place<K>::slice());
+
+    auto& codes = shared.buffers.codes[0];
+    auto& scales = shared.buffers.scales[0];
+#pragma unroll
+    for (int p = 0; p < K::products; ++p)
+      copy_step(weights[p], {at.b[p], at.sfb[p], n, k, weight, first}, codes.weights[p],
+                scales.weights[p]);
+    copy_step(tokens, {at.a, at.sfa, m, k, token, first}, codes.tokens, scales.tokens);
+  }
+
+  // Run by one thread.
+  DEVICE void announce() const {
+    shared.copied.wait(0);
+    fence_proxy_async();
+    if (exists()) shared.pipeline.arrived[0].arrive();
+  }
+
+  DEVICE uint32_t step(int slice) const {
+    const Cut& cut = arguments.start();
+    return cut.step + uint32_t(arguments.schedule.steps(cut.group)) * slice / K::split_k;
+  }
+};

@@ -1,8 +1,32 @@
-// The kernel: one launch, with three roles that each go through the same tiles.
+// The kernel: three roles that each go through the same tiles.
 //
 //                   +-- weights ---------------------------------+
 //   loader --> Pipeline                                          +--> math warps --> C
-//                   +-- tokens --> widening warps --> fp16 ring -+
+//                   +-- tokens --> widening warps --> wide ring -+
+
+// Each takes a while, so several warps divide them.
+template <class K>
+DEVICE void set_up_barriers(Shared<K>& shared, int warp) {
+  if (warp < K::kMathWarps) shared.inboxes[warp].init();
+  if (warp == K::kLoaderWarp) init_all(shared.pipeline.arrived, 1), shared.copied.init(kBoxThreads);
+  if (warp == K::kLoaderWarp + 1) init_all(shared.pipeline.consumed, K::kMathWarps);
+  if (warp == K::kLoaderWarp + 2) shared.queue.init();
+  if (warp == K::kLoaderWarp + 3 && !K::kWidenedBefore) init_all(shared.widened, K::widening_warps);
+  fence_mbarrier_init();
+}
+
+template <class K>
+DEVICE void post_and_load(const Arguments<K>& arguments, Shared<K>& shared, int copied_steps) {
+  Loader<K> loader(arguments, shared.buffers, shared.pipeline);
+  Ring<TileQueue<K>::kSize> posts;
+  if (copied_steps) loader.advance();
+  arguments.for_each_tile([&](Tile tile) {
+    shared.queue.post(tile, posts);
+    tile.step += copied_steps, tile.steps -= copied_steps, copied_steps = 0;
+    loader.load(tile);
+  });
+  shared.queue.post(Tile{}, posts);
+}
 
 template <class K>
 __global__ void __launch_bounds__(K::kThreads, 1)
@@ -13,34 +37,33 @@ __global__ void __launch_bounds__(K::kThreads, 1)
   auto& shared = *static_cast<Shared<K>*>(__cvta_shared_to_generic(address));
   const int warp = warp_index();
 
-  if (warp == K::kLoaderWarp && elect_sync()) {
-    arguments.prefetch(arguments.schedule.cuts[Place<K>::worker()].group);
-  } else if (threadIdx.x == K::kThreads - 1) {
-    shared.queue.init();
-    shared.pipeline.init(K::kMathWarps);
-    init_all(shared.widened, K::widening_warps);
-    init_all(shared.multiplied, K::kMathWarps);
-    for (auto& inbox : shared.inboxes) inbox.init();
-    fence_mbarrier_init();
+  const FirstStep<K> first_step{arguments, shared};
+  const bool copies = warp < kBoxThreads / kWarpSize;
+  if (copies) first_step.start_copy();
+  if (elect_sync()) {
+    if (warp == K::kWarps - 1) arguments.prefetch_maps();
+    set_up_barriers(shared, warp);
   }
-  prefetch_first_step(arguments);
-  sync_cluster<K::split_k>();
+  __syncthreads();
+  if (copies) cp_async_arrive(shared.copied.address());
+  if constexpr (K::split_k > 1) cluster_arrive_relaxed();
 
   if (warp < K::kMathWarps) {
     setmaxnreg<K::kLaunchRegisters, K::kMathRegisters>();
+    // No CTA may signal another's inboxes before they exist.
+    if constexpr (K::split_k > 1) cluster_wait();
     MathWarp<K> math(arguments, shared, warp);
     shared.queue.for_each_tile([&](const Tile& tile) { math.compute(tile); });
     math.settle();
   } else if (warp < K::kLoaderWarp) {
     setmaxnreg<K::kLaunchRegisters, K::kWideningRegisters>();
-    widen_tokens(shared, warp - K::kMathWarps);
+    if constexpr (!K::kWidenedBefore) widen_tokens(shared, warp - K::kMathWarps);
   } else {
     setmaxnreg<K::kLaunchRegisters, K::kLoaderRegisters>();
     if (warp == K::kLoaderWarp) {
-      Loader<K> loader(arguments, shared.buffers, shared.pipeline);
-      shared.queue.for_each_tile([&](const Tile& tile) { loader.load(tile); });
-    } else if (warp == K::kPlannerWarp && elect_sync()) {
-      shared.queue.post_all(arguments);
+      post_and_load(arguments, shared, first_step.exists());
+    } else if (warp == K::kLoaderWarp + 1 && elect_sync()) {
+      first_step.announce();
     }
   }
 }

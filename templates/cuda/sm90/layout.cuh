@@ -4,16 +4,16 @@ template <class Row>
 struct Kernel : Tiling<Row> {
   static constexpr int kScaleStages = Row::stages;
   static constexpr int kChunks = Row::block_k / kChunkK;
+  static constexpr int kPanelBytes = Row::block_m * kPanelRowBytes;
 
-  // Registers are dealt by warpgroup, so the loader and the planner have one to themselves.
+  // Registers are dealt by warpgroup, so the loader has one to itself.
   static constexpr int kMathWarps = Row::products * Row::block_n == 192 ? 12 : 8;
   static constexpr int kLoaderWarp = kMathWarps + Row::widening_warps;
-  static constexpr int kPlannerWarp = kLoaderWarp + 1;
   static constexpr int kWarps = kLoaderWarp + 4;
   static constexpr int kThreads = kWarps * kWarpSize;
   static constexpr int kLaunchRegisters = 65536 / kThreads / 8 * 8;
-  static constexpr int kLoaderRegisters = 32;
-  static constexpr int kWideningRegisters = 48;
+  static constexpr int kLoaderRegisters = 40;
+  static constexpr int kWideningRegisters = 56;
   static constexpr int kMathRegisters = (kWarps * kLaunchRegisters - 4 * kLoaderRegisters -
                                          Row::widening_warps * kWideningRegisters) /
                                         kMathWarps / 8 * 8;
@@ -36,17 +36,14 @@ struct Kernel : Tiling<Row> {
 };
 
 //   widening warps -- widened: one arrival from each --> math warps
-//   widening warps <-- multiplied: one from each ------- math warps
 //
-// Only the math warps mark a packed stage as consumed: having waited for its tokens to be
-// widened, they speak for the widening warps too.
+// Only the math warps mark a step as consumed: having waited for its tokens to be widened, they
+// speak for the widening warps too. That frees both its stage and its wide one.
 template <class K>
 struct Shared {
-  static constexpr int kPanelBytes = K::block_m * 128;  // 64 elements of k in fp16
-
   union {
     struct {
-      uint8_t chunks[K::wide_stages][2][kPanelBytes];
+      uint8_t wide[K::kWidenedBefore ? 0 : K::wide_stages][2 * K::kChunks][K::kPanelBytes];
       Buffers<K> buffers;
     };
     float4 landing[K::kMathWarps][K::landing_patches()][2][kWarpSize];
@@ -55,6 +52,5 @@ struct Shared {
   Inbox<K, K::kPatches> inboxes[K::kMathWarps];
   TileQueue<K> queue;
   Pipeline<K> pipeline;
-  Barrier widened[K::wide_stages];
-  Barrier multiplied[K::wide_stages];
+  Barrier widened[K::stages], copied;
 };

@@ -5,15 +5,20 @@ class Exchange;
 
 template <class K>
 class MathWarp {
-  using Side = Weights<K>;
   using Writer = PatchWriter<K, K::kWide>;
   using Sums = float[K::kSlabs][K::block_m / 2];
 
-  // A batch is one or two words of both octets of a slab, and each word feeds two wgmmas.
+  // A batch is one or two words of a slab, and each word feeds two wgmmas. A step's batches go
+  // through its chunks, and within each through the warp's slabs.
   static constexpr int kBatchWords = K::batch / 2;
-  static constexpr int kBatchesPerSlab = Octet::kWords / kBatchWords;
-  static constexpr int kBatches = K::kSlabs * kBatchesPerSlab;
-  using Batch = uint32_t[kBatchWords][2][4];
+  static constexpr int kSlabBatches = kWords / kBatchWords;
+  static constexpr int kChunkBatches = K::kSlabs * kSlabBatches;
+  static constexpr int kBatches = K::kChunks * kChunkBatches;
+  using Batch = WideWord[kBatchWords];
+
+  DEVICE static int chunk_of(int batch) { return batch / kChunkBatches; }
+  DEVICE static int slab_of(int batch) { return batch % kChunkBatches / kSlabBatches; }
+  DEVICE static int word_of(int batch) { return batch % kSlabBatches * kBatchWords; }
 
  public:
   DEVICE MathWarp(const Arguments<K>& arguments, Shared<K>& shared, int warp)
@@ -22,13 +27,11 @@ class MathWarp {
   DEVICE void compute(const Tile& tile) {
     Sums sums = {};
     if (tile.steps > 0) {
-      const int row = warp_ * K::kWide * 8;
-      codes_offset_ = OctetPlace<Side>::codes(row);
-      scales_offset_ = OctetPlace<Side>::scales(tile.weight % kAtomRows + row);
+      Slab<K> slab(tile, warp_ * K::kWide * 8);
       Batch first;
-      load_slab(0, 0);
-      widen_batch(0, first);
-      multiply<K::block_m>(tile, sums, first);
+      load(slab, tile.step, 0);
+      widen(slab, 0, first);
+      multiply<K::block_m>(tile, sums, slab, first);
     }
     finish(tile, sums);
   }
@@ -36,77 +39,80 @@ class MathWarp {
   DEVICE void settle() { shared_.inboxes[warp_].settle(turn_); }
 
  private:
-  // Each batch is widened while the tensor cores work on the one before it. No wgmma is left
-  // running when the loop turns, or ptxas would set registers aside for every N at once.
+  // Each batch is widened while the tensor cores work on the one before it. If they run on from
+  // one step into the next, a step is known to be consumed only a batch later. With several N,
+  // ptxas would then serialise the wgmmas, so those loops drain at every step.
   template <int N>
-  DEVICE void multiply(const Tile& tile, Sums& sums, Batch& even) {
+  DEVICE void multiply(const Tile& tile, Sums& sums, Slab<K>& slab, Batch& even) {
     if constexpr (N > K::step_m) {
-      if (tile.tokens <= N - K::step_m) return multiply<N - K::step_m>(tile, sums, even);
+      if (tile.tokens <= N - K::step_m) return multiply<N - K::step_m>(tile, sums, slab, even);
     }
+    constexpr bool kRunsOn = K::step_m == K::block_m;
     Batch odd;
-    uint32_t chunks_left = tile.steps * K::kChunks;
+    int step = tile.step, left = tile.steps;
+    int last_slot = 0, reporting_lane = -1;  // the first step has none before it to report
 #pragma unroll 1
     do {
-      const int chunk = chunks_left-- % K::kChunks;
-      const uint32_t tokens = descriptor_start(shared_address(shared_.chunks[wide_ring_.slot]));
-      wide_ring_.wait(shared_.widened);
+      wait_for_tokens();
+      const uint64_t tokens = wgmma_descriptor(wide_tokens());
 #pragma unroll
       for (int batch = 0; batch < kBatches; ++batch) {
         const int next = (batch + 1) % kBatches;
-        if (next == 0) {
-          if (chunk == K::kChunks - 1) release_stage();
-          if (chunks_left > 0) load_slab(chunks_left % K::kChunks, 0);
-        } else if (next % kBatchesPerSlab == 0) {
-          load_slab(chunk, next / kBatchesPerSlab);
-        }
+        if (next == 0) last_slot = advance(), ++step, --left;
+        if (word_of(next) == 0 && (next > 0 || left != 0)) load(slab, step, next);
         issue<N>(batch, batch % 2 ? odd : even, sums, tokens);
-        if (batch > 0) wgmma_wait_group<1>();
-        widen_batch(next, next % 2 ? odd : even);
+        wgmma_wait_group<1>();
+        if (kRunsOn && batch == 0)
+          shared_.pipeline.consumed[last_slot].arrive_as_warp(reporting_lane);
+        widen(slab, next, next % 2 ? odd : even);
       }
-      wgmma_wait_group<0>();
-      shared_.multiplied[wide_ring_.slot].arrive_as_warp();
-      wide_ring_.advance();
-    } while (chunks_left > 0);
+      reporting_lane = 0;
+      if (!kRunsOn) drain(last_slot);
+    } while (left != 0);
+    if (kRunsOn) drain(last_slot);
     pin(sums);
   }
 
-  DEVICE void load_slab(int chunk, int slab) {
-    if (chunk == 0 && slab == 0) ring_.wait(shared_.pipeline.arrived);
-    const uint32_t codes =
-        shared_address(shared_.buffers.codes[ring_.slot].weights) + (codes_offset_ ^ 16 * chunk);
-    const uint32_t scales =
-        shared_address(shared_.buffers.scales[ring_.slot].weights) + scales_offset_ + 2 * chunk;
-#pragma unroll
-    for (int i = 0; i < 2; ++i) {
-      const int product = i % K::products, row = (2 * slab + i) / K::products * 8;
-      octets_[i].load(codes + product * sizeof(typename Side::Codes) + row * Side::kRowBytes,
-                      scales + product * sizeof(typename Side::Scales) + offset_in_atom(row));
-    }
+  DEVICE int advance() {
+    const int slot = ring_.slot;
+    ring_.advance(), wide_ring_.advance();
+    return slot;
   }
 
-  DEVICE void release_stage() {
-    shared_.pipeline.consumed[ring_.slot].arrive_as_warp();
-    ring_.advance();
+  DEVICE void drain(int slot) const {
+    wgmma_wait_group<0>();
+    shared_.pipeline.consumed[slot].arrive_as_warp();
   }
 
-  DEVICE void widen_batch(int batch, Batch& weights) const {
-#pragma unroll
-    for (int i = 0; i < kBatchWords; ++i) {
-      const int word = batch % kBatchesPerSlab * kBatchWords + i;
-      octets_[0].widen_word(word, weights[i][0]);
-      octets_[1].widen_word(word, weights[i][1]);
-    }
+  DEVICE void wait_for_tokens() const {
+    if constexpr (!K::kWidenedBefore) ring_.wait(shared_.widened);
+  }
+
+  DEVICE uint32_t wide_tokens() const {
+    if (K::kWidenedBefore) return shared_address(shared_.buffers.codes[ring_.slot].tokens);
+    return shared_address(shared_.wide[wide_ring_.slot]);
+  }
+
+  DEVICE void load(Slab<K>& slab, int step, int batch) const {
+    if (batch == 0) ring_.wait(shared_.pipeline.arrived);
+    const uint32_t codes = shared_address(shared_.buffers.codes[ring_.slot].weights);
+    const uint32_t scales = shared_address(shared_.buffers.scales[ring_.slot].weights);
+    slab.load(codes, scales, step, chunk_of(batch), slab_of(batch));
+  }
+
+  DEVICE static void widen(Slab<K>& slab, int batch, Batch& weights) {
+    slab.widen(word_of(batch), weights);
     pin(weights);
   }
 
   template <int N>
-  DEVICE static void issue(int batch, const Batch& weights, Sums& sums, uint32_t tokens) {
+  DEVICE static void issue(int batch, const Batch& weights, Sums& sums, uint64_t tokens) {
+    const uint64_t panels = tokens + 2 * chunk_of(batch) * K::kPanelBytes / 16;
     wgmma_fence();
 #pragma unroll
-    for (int i = 0; i < kBatchWords; ++i) {
-      multiply_word<N>(sums[batch / kBatchesPerSlab], weights[i], tokens, Shared<K>::kPanelBytes,
-                       batch % kBatchesPerSlab * kBatchWords + i);
-    }
+    for (int i = 0; i < kBatchWords; ++i)
+      multiply_word<N>(sums[slab_of(batch)], weights[i], panels, K::kPanelBytes,
+                       word_of(batch) + i);
     wgmma_commit_group();
   }
 
@@ -177,7 +183,5 @@ class MathWarp {
   const int warp_;
   Ring<K::stages> ring_;
   Ring<K::wide_stages> wide_ring_;
-  uint32_t codes_offset_, scales_offset_;
-  Octet octets_[2];
   int turn_ = 0;
 };

@@ -1,8 +1,8 @@
-// One thread walks the schedule and posts each tile here, so that no other has to keep its place
-// in registers.
+// The loader walks the schedule and posts each tile here, so that no other warp has to keep its
+// place in registers.
 //
-//   planner -- posted: one arrival --> the loader, and every widening and math warp
-//   planner <-- finished: one arrival from each of them
+//   loader -- posted: one arrival ---------------> widening and math warps
+//   loader <-- finished: one arrival from each --- widening and math warps
 
 template <class K>
 struct TileQueue {
@@ -11,18 +11,13 @@ struct TileQueue {
   Tile tiles[kSize];
   Barrier posted[kSize], finished[kSize];
 
-  DEVICE void init() { init_all(posted, 1), init_all(finished, K::kLoaderWarp + 1); }
+  DEVICE void init() { init_all(posted, 1), init_all(finished, K::kLoaderWarp); }
 
-  DEVICE void post_all(const Arguments<K>& arguments) {
-    Ring<kSize> ring;
-    const auto post = [&](const Tile& tile) {
-      ring.wait_to_refill(finished);
-      tiles[ring.slot] = tile;
-      posted[ring.slot].arrive();
-      ring.advance();
-    };
-    arguments.for_each_tile(post);
-    post(Tile{});  // no tokens, no more tiles
+  // A tile without tokens ends the work.
+  DEVICE void post(const Tile& tile, Ring<kSize>& ring) {
+    ring.wait_to_refill(finished);
+    if (elect_sync()) tiles[ring.slot] = tile, posted[ring.slot].arrive();
+    ring.advance();
   }
 
   // Run by a whole warp.

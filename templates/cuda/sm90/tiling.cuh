@@ -1,21 +1,23 @@
-// NVFP4 GEMM on Hopper, as the schedule sees it.
+// The GEMM on Hopper, as the schedule sees it.
 //
-// The operands are swapped: weights are wgmma's register operand, widened by the warps that
-// multiply them, and tokens its shared one, so that N can follow each tile's tokens.
+// Hopper has no FP4 tensor cores, so both operands are widened to 16 bits. They are swapped:
+// weights are wgmma's register operand, widened by the warps that multiply them, and tokens its
+// shared one, so that N can follow each tile's tokens.
 //
-// A running wgmma leaves other instructions only one issue cycle in four. So widening is never
+// A running wgmma leaves other instructions only one issue cycle in five. So widening is never
 // quite hidden, and every instruction in the loops counts.
 
 template <class Row>
 struct Tiling : Row {
   static constexpr bool swap = true;
   static constexpr int cta_group = 1;
+  static constexpr bool kWidenedBefore = Row::widening_warps == 0;
   static constexpr int kStepM = Row::step_m;
   static constexpr int kTokenPadding = Row::step_m;
 
   // Measured: widening a tile's weights takes as long as kTileCost more tokens would, and its
   // epilogue as long as kEpilogueDepth times 64 more elements of k.
-  static constexpr int kTileCost = 110;
+  static constexpr int kTileCost = kWidenedBefore ? 56 : 90;
   static constexpr int kEpilogueDepth = 3;
   static constexpr int kLeastCost = 0;
 };

@@ -2,53 +2,45 @@
 
 template <class K>
 DEVICE void widen_tokens(Shared<K>& shared, int warp) {
-  using Side = Tokens<K>;
   constexpr int kStride = 8 * K::widening_warps;
-  constexpr int kTurns = ceil_div(K::block_m, kStride);
-  const uint32_t codes_offset = OctetPlace<Side>::codes(8 * warp);
+  constexpr int kTurns = ceil_div(K::block_m, kStride), kOctets = kTurns * K::kChunks;
+  constexpr bool kAlwaysWhole = K::step_m == K::block_m && K::block_m % kStride == 0;
+  constexpr bool kReadsAhead = sizeof(Octet) <= 32;  // two larger ones would spill
   Ring<K::stages> ring;
   Ring<K::wide_stages> wide_ring;
+  Ring<K::stages> earlier{K::stages - K::wide_stages};  // the step that last had the wide stage
 
   shared.queue.for_each_tile([&](const Tile& tile) {
-    const uint32_t chunks = tile.steps * K::kChunks;
-    const int rows = tile.tokens - 8 * warp;
-    const uint32_t first_row = uint32_t(tile.token) % kAtomRows + 8 * warp;
-    uint32_t scale_offsets[kTurns];
+    const int rows = kAlwaysWhole ? K::block_m : tile.tokens - 8 * warp;
+    TokenPlace<K> places[kTurns];
 #pragma unroll
     for (int i = 0; i < kTurns; ++i)
-      scale_offsets[i] = OctetPlace<Side>::scales(first_row + i * kStride);
+      places[i] = {uint32_t(tile.token), uint32_t(8 * warp + i * kStride)};
 
 #pragma unroll 1
-    for (uint32_t index = 0; index < chunks; ++index) {
-      const int chunk = index % K::kChunks;
-      if (chunk == 0) ring.wait(shared.pipeline.arrived);
-      const uint32_t codes =
-          shared_address(shared.buffers.codes[ring.slot].tokens) + (codes_offset ^ 16 * chunk);
-      const uint32_t scales = shared_address(shared.buffers.scales[ring.slot].tokens) + 2 * chunk;
-      const uint32_t panels = shared_address(shared.chunks[wide_ring.slot]);
-
-      Octet octets[2];
+    for (int left = tile.steps; left > 0; --left) {
+      const uint32_t codes = shared_address(shared.buffers.codes[ring.slot].tokens);
+      const uint32_t scales = shared_address(shared.buffers.scales[ring.slot].tokens);
+      const uint32_t panels = shared_address(shared.wide[wide_ring.slot]) + warp * kOctetPanelBytes;
       const auto load = [&](int i) {
-        if (i < kTurns && i * kStride < rows)
-          octets[i % 2].load(codes + i * kStride * Side::kRowBytes, scales + scale_offsets[i]);
+        return places[i / K::kChunks].load(codes, scales, i % K::kChunks);
       };
-      load(0);
-      wide_ring.wait_to_refill(shared.multiplied);
+
+      ring.wait(shared.pipeline.arrived);
+      Octet next = load(0);
+      earlier.wait_to_refill(shared.pipeline.consumed);
 #pragma unroll
-      for (int i = 0; i < kTurns; ++i) {
-        if (i * kStride >= rows) break;
-        load(i + 1);
-#pragma unroll
-        for (int word = 0; word < Octet::kWords; ++word) {
-          uint32_t halves[4];
-          octets[i % 2].widen_word(word, halves);
-          store_word(panels + (8 * warp + i * kStride) * 128, Shared<K>::kPanelBytes, word, halves);
-        }
+      for (int i = 0; i < kOctets; ++i) {
+        const int turn = i / K::kChunks, chunk = i % K::kChunks;
+        if (turn * kStride >= rows) break;
+        const Octet octet = i == 0 || kReadsAhead ? next : load(i);
+        if (i + 1 < kOctets && kReadsAhead) next = load(i + 1);
+        const int offset = turn * kStride * kPanelRowBytes + 2 * chunk * K::kPanelBytes;
+        widen_into<K::kPanelBytes>(panels + offset, octet);
       }
       fence_proxy_async();
-      shared.widened[wide_ring.slot].arrive_as_warp();
-      wide_ring.advance();
-      if (chunk == K::kChunks - 1) ring.advance();
+      shared.widened[ring.slot].arrive_as_warp();
+      ring.advance(), wide_ring.advance(), earlier.advance();
     }
   });
 }

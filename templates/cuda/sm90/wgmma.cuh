@@ -11,6 +11,12 @@ DEVICE void wgmma_wait_group() {
 // Makes this thread's writes to shared memory visible to wgmma.
 DEVICE void fence_proxy_async() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
+// `Threads` in all meet at this named barrier.
+template <int Name, int Threads>
+DEVICE void bar_sync() {
+  asm volatile("bar.sync %0, %1;" ::"n"(Name), "n"(Threads) : "memory");
+}
+
 // Changes each thread's registers from the `Before` that the launch gave it.
 template <int Before, int After>
 DEVICE void setmaxnreg() {
@@ -35,13 +41,12 @@ DEVICE uint32_t swizzled(uint32_t row, uint32_t unit) {
   return offset ^ (offset >> 3 & (RowBytes - 16));
 }
 
-DEVICE uint32_t descriptor_start(uint32_t address) { return (address & 0x3FFFF) / 16; }
-
-// Rows of 128 bytes in the 128-byte swizzle. `start` and the stride are in units of 16 bytes.
-DEVICE uint64_t wgmma_descriptor(uint32_t start) {
+// Of rows of 128 bytes in the 128-byte swizzle. Its low bits count 16 bytes, so adding to all 64
+// moves it along, and takes one instruction.
+DEVICE uint64_t wgmma_descriptor(uint32_t address) {
   constexpr uint64_t kEightRowStride = uint64_t{1024 / 16} << 32;
   constexpr uint64_t kSwizzle128 = uint64_t{1} << 62;
-  return kSwizzle128 | kEightRowStride | start;
+  return kSwizzle128 | kEightRowStride | (address & 0x3FFFF) / 16;
 }
 
 // d += a b, for 64 rows of a in registers, N rows of b in shared memory, and 16 elements of k.

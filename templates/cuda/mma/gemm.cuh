@@ -1,23 +1,25 @@
 // The kernel, and its launch.
 
+namespace mma {
+
 template <class K>
 __global__ void __launch_bounds__(K::kThreads, 1) gemm(const __grid_constant__ Problem problem) {
   extern __shared__ __align__(1024) uint8_t memory[];
   auto& shared = *reinterpret_cast<Shared<K>*>(memory);
   const uint32_t warp = warp_index(), first_block = slice<K>() * problem.slice_blocks;
   const Tile tile{blockIdx.x * K::block_m, blockIdx.y * K::block_n, first_block,
-                  min(first_block + problem.slice_blocks, problem.blocks)};
+                  min(first_block + problem.slice_blocks, problem.a.blocks)};
   if constexpr (K::split_k > 1) cluster_arrive_relaxed();
 
   Sums<K> sums = {};
-  Loop<K>::run(sums, shared, problem, tile, warp);
+  multiply<K>(sums, shared, problem, tile, warp);
   write_output<K>(sums, shared, problem, tile, warp);
 }
 
 template <class K>
 class Launcher {
   static constexpr int kSharedBytes = sizeof(Shared<K>);
-  static_assert(kSharedBytes <= kMaxSharedBytes, "block_k is past the limit on shared memory");
+  static_assert(kSharedBytes <= kMaxSharedBytes, "the stages do not fit in shared memory");
 
  public:
   void run(const Addresses<1>& at, const Extent& extent, int device) {
@@ -26,19 +28,19 @@ class Launcher {
     if (uint64_t{larger(m, n + 32)} * (blocks + 8) > UINT32_MAX)
       throw "A and B must have fewer than 2^37 elements";
 
-    // As many slices as run in one wave, and have a step for each of warps_k.
+    // As many slices as run in one wave, and have a step for each warp.
     dim3 grid(ceil_div(m, K::block_m), ceil_div(n, K::block_n));
     const int steps = ceil_div(blocks, 4);
-    grid.z = smaller(K::split_k, ceil_div(steps, K::warps_k));
+    grid.z = smaller(K::split_k, ceil_div(steps, K::warps));
     while (grid.z > 1 && int64_t{grid.x} * grid.y > max_clusters_[grid.z]) --grid.z;
 
-    Problem problem{static_cast<const uint4(*)[4]>(at.a), static_cast<const uint4*>(at.b[0]),
-                    static_cast<const uint8_t*>(at.sfb[0]), nullptr,
-                    reinterpret_cast<uint32_t*>(at.c)};
-    problem.m = m, problem.n = n, problem.blocks = blocks;
+    Problem problem{{at.a, m, blocks},
+                    static_cast<const uint4*>(at.b[0]),
+                    static_cast<const uint8_t*>(at.sfb[0]),
+                    reinterpret_cast<uint32_t*>(at.c),
+                    n};
     problem.slice_blocks = 4 * ceil_div(steps, grid.z);
     problem.slices_inverse = ceil_div(1 << 16, grid.z);
-    Preparation<K>::run(problem, device);
     ClusterLaunch(grid, dim3(1, 1, grid.z), K::kThreads, kSharedBytes).start(gemm<K>, problem);
   }
 
@@ -67,3 +69,5 @@ static const char* launch(const void* addresses, const Extent* extent, int, int 
   return on_device(
       device, [&] { launcher.run(*static_cast<const Addresses<1>*>(addresses), *extent, device); });
 }
+
+}  // namespace mma

@@ -1,6 +1,17 @@
 // One warp's weights, which go straight into registers. The board shuffles B so that 16 rows of one
 // block are contiguous, and its scales so that 256 bytes hold 32 rows by 8 blocks.
 
+namespace mma {
+
+template <CacheHint Hint>
+DEVICE uint4 ld_global_nc(const uint4* from) {
+  uint4 words;
+  asm("ld.global.nc.L2::cache_hint.v4.b32 {%0, %1, %2, %3}, [%4], %5;"
+      : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+      : "l"(from), "l"(uint64_t{Hint}));
+  return words;
+}
+
 // A thread's block in two of each slab's 16 rows. They are adjacent, so that its sums are too.
 template <class K>
 struct WeightStep {
@@ -15,8 +26,10 @@ struct WeightStep {
 
   template <bool LargeScales>
   DEVICE void widen(int slab, int word, uint32_t (&rows)[2][4]) const {
-    for (int row = 0; row < 2; ++row)
-      blocks[slab][row].template widen<LargeScales>(word, rows[row]);
+    for (int row = 0; row < 2; ++row) {
+      blocks[slab][row].widen(word, rows[row]);
+      if constexpr (LargeScales) blocks[slab][row].finish_large(rows[row]);
+    }
   }
 };
 
@@ -24,15 +37,14 @@ template <class K>
 class Weights {
  public:
   // Past the last slab, that one is read again and its sums are dropped.
-  DEVICE Weights(const Problem& problem, const Tile& tile, uint32_t warp) : tile_(tile) {
+  DEVICE Weights(const Problem& problem, const Tile& tile) : tile_(tile) {
     const uint32_t row = lane_index() / 4 * 2, block = lane_index() % 4;
 #pragma unroll
     for (int i = 0; i < K::kSlabs; ++i) {
-      const uint32_t slab =
-          min(tile.weight / 16 + warp % K::warps_n * K::kSlabs + i, problem.n / 16 - 1);
-      codes_[i] = problem.b + ((slab * problem.blocks + block) * 16 + row);
-      scales_[i] = problem.scales +
-                   (slab / 2 * ((problem.blocks + 7) / 8) * 256 + block * 64 + row * 4 + slab % 2);
+      const uint32_t slab = min(tile.weight / 16 + i, problem.n / 16 - 1);
+      codes_[i] = problem.b + ((slab * problem.a.blocks + block) * 16 + row);
+      scales_[i] = problem.scales + (slab / 2 * ((problem.a.blocks + 7) / 8) * 256 + block * 64 +
+                                     row * 4 + slab % 2);
       asm("" : "+l"(codes_[i]), "+l"(scales_[i]));  // or the loops would work them out again
     }
   }
@@ -44,7 +56,7 @@ class Weights {
       const int slab = i / 2, row = i % 2;
       WeightBlock& own = step.blocks[slab][row];
       if (first_block + lane_index() % 4 < tile_.end_block) {
-        const uint4 codes = __ldg(codes_[slab] + first_block * 16 + row);
+        const uint4 codes = ld_global_nc<K::cache_b>(codes_[slab] + first_block * 16 + row);
         own = {{codes.x, codes.y, codes.z, codes.w},
                __ldg(scales_[slab] + (first_block / 8 * 256 + first_block % 8 / 2) + 4 * row)};
       }
@@ -56,3 +68,5 @@ class Weights {
   const uint4* codes_[K::kSlabs];
   const uint8_t* scales_[K::kSlabs];
 };
+
+}  // namespace mma

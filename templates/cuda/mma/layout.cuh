@@ -1,0 +1,62 @@
+// MXFP4 GEMM on Hopper for the smallest problems, with A quantised on the way in. Weights are the
+// tensor cores' left operand, so a tile can be as few as 8 tokens.
+//
+// These take a few microseconds, so latency counts most: threads start their loads at once, with
+// no tensor maps or mbarriers to set up.
+//
+// A step is 128 elements of k, and a warp takes one as eight rows by four blocks, a block for each
+// thread. The warps take a tile's steps in turn, and a cluster's CTAs slice k again.
+
+namespace mma {
+
+template <class Row>
+struct Kernel : Row {
+  static constexpr int kThreads = Row::warps * kWarpSize;
+  static constexpr int kPanelBytes = Row::block_m * 128;  // 64 elements of k
+  static constexpr int kOctets = Row::block_m / 8;
+  static constexpr int kSlabs = Row::block_n / 16;
+
+  // A quad is a thread's two weights by two tokens, of one slab and one octet of tokens.
+  static constexpr int kQuads = kSlabs * kOctets;
+  static constexpr int kShares = Row::warps * Row::split_k;
+};
+
+template <class K>
+using Sums = float[K::kSlabs][K::block_m / 2];
+
+template <class K>
+struct Shared {
+  static constexpr int kPartials = (K::kQuads + K::split_k - 1) * K::warps;
+
+  uint8_t tokens[K::warps][K::stages][2][K::kPanelBytes];
+  float4 partials[kPartials][kWarpSize];
+};
+
+// Blocks are counted in 32 bits, so that each address takes one instruction.
+struct Problem {
+  RawTokens a;
+  const uint4* b;
+  const uint8_t* scales;
+  uint32_t* c;  // in pairs
+  uint32_t n;
+  uint32_t slice_blocks;
+  uint32_t slices_inverse;  // 2^16 over their number, rounded up
+};
+
+// The part of the product that a CTA computes.
+struct Tile {
+  uint32_t token, weight;
+  uint32_t first_block, end_block;
+};
+
+template <class K>
+DEVICE uint32_t slices() {
+  return K::split_k > 1 ? gridDim.z : 1;
+}
+
+template <class K>
+DEVICE uint32_t slice() {
+  return K::split_k > 1 ? blockIdx.z : 0;
+}
+
+}  // namespace mma

@@ -1,0 +1,146 @@
+// MXFP4 for the Hopper GEMM: tokens are quantised from bf16, and weights come shuffled.
+
+constexpr float kUndoWidening = 1;
+
+DEVICE uint32_t cvt_output(float low, float high) { return cvt_bf16x2_f32(low, high); }
+
+template <class K>
+using BoardTokens = WideTokens<K>;
+
+// A thread's block of an octet of tokens.
+struct Octet {
+  TokenBlock block;
+
+  DEVICE void prepare() { block.quantise(); }
+  DEVICE void widen(int word, uint32_t (&pairs)[4]) const { block.shuffled(word, pairs); }
+};
+
+// Where that block lies in a stage.
+template <class K>
+struct TokenPlace {
+  uint32_t offset;
+
+  // The octet is `row` rows into the tile.
+  DEVICE TokenPlace(uint32_t, uint32_t row) {
+    const uint32_t block = lane_index() % 4;
+    offset = block / 2 * K::kPanelBytes +
+             swizzled<kPanelRowBytes>(row + lane_index() / 4, block % 2 * 4);
+  }
+
+  DEVICE TokenPlace() {}
+
+  DEVICE Octet load(uint32_t panels, uint32_t, int chunk) const {
+    const uint32_t first = panels + 2 * chunk * K::kPanelBytes;
+    return {TokenBlock::read([&](int i) { return first + (offset ^ 16 * i); })};
+  }
+};
+
+// From global memory, through the warp's own two panels at `bench`.
+DEVICE Octet fetch_octet(const Addresses<1>& at, const Extent& extent, uint32_t token,
+                         uint32_t chunk, uint32_t bench) {
+  const RawTokens a{at.a, uint32_t(extent.m), uint32_t(extent.k) / kBlockK};
+  const RawOctet<kOctetPanelBytes> raw{bench};
+  raw.start_copy(a, token, 4 * chunk, a.blocks);
+  cp_async_commit_group(), cp_async_wait_group<0>();
+  return {raw.read()};
+}
+
+// The board shuffles B so that a line of 128 bytes holds one block of eight rows, and a slab's
+// lines follow each other. A page of 256 bytes holds the scales of 32 rows by two chunks.
+template <class K>
+struct Weights {
+  static constexpr int kLineBytes = 128, kPageBytes = 256;
+  static constexpr int kSlabBytes = 16 * K::block_k / 2;
+
+  using Codes = uint8_t[K::block_n / 16][kSlabBytes];
+  using Scales = uint8_t[K::block_n / 32][kPageBytes];
+
+  CUtensorMap codes, scales;
+
+  void encode(const void* codes_address, const void* scales_address, uint64_t n, uint64_t k) {
+    const uint64_t lines = k / 16, pages = ceil_div(k, 2 * kChunkK);
+    TensorView<3>{CU_TENSOR_MAP_DATA_TYPE_UINT8,
+                  CU_TENSOR_MAP_SWIZZLE_128B,
+                  {kLineBytes, lines, n / 16},
+                  {kLineBytes, lines * kLineBytes},
+                  {kLineBytes, kSlabBytes / kLineBytes, K::block_n / 16}}
+        .encode(codes, codes_address);
+    TensorView<3>{CU_TENSOR_MAP_DATA_TYPE_UINT8,
+                  CU_TENSOR_MAP_SWIZZLE_NONE,
+                  {kPageBytes, pages, (n + 31) / 32},
+                  {kPageBytes, pages * kPageBytes},
+                  {kPageBytes, 1, K::block_n / 32}}
+        .encode(scales, scales_address);
+  }
+
+  void move_to(const void* codes_address, const void* scales_address) {
+    replace_address(codes, codes_address), replace_address(scales, scales_address);
+  }
+
+  DEVICE void prefetch() const { prefetch_tensormap(codes), prefetch_tensormap(scales); }
+
+  DEVICE static int bytes(int, int, int) { return sizeof(Codes) + sizeof(Scales); }
+
+  DEVICE void load_codes(Codes& slabs, uint32_t first_row, int, int step, uint32_t barrier) const {
+    tma_load_3d<1>(slabs, codes, 0, step * (kSlabBytes / kLineBytes), first_row / 16, barrier,
+                   K::cache_b);
+  }
+
+  DEVICE void load_scales(Scales& pages, uint32_t first_row, int, uint32_t step, int,
+                          uint32_t barrier) const {
+    tma_load_3d<1>(pages, scales, 0, step * K::kChunks / 2, first_row / 32, barrier, K::cache_b);
+  }
+};
+
+template <class K>
+DEVICE void copy_step(const Weights<K>&, const Corner& at, void* slabs, void* pages) {
+  constexpr int kSlab = Weights<K>::kSlabBytes / 16, kPage = Weights<K>::kPageBytes / 16;
+  Box{at.codes, at.rows / 16, at.k / 2, at.first_row / 16, at.step * kSlab}
+      .copy_to<K::block_n / 16, kSlab, Weights<K>::kLineBytes>(slabs);
+  Box{at.scales, (at.rows + 31) / 32, (at.k + 255) / 256 * kPage, at.first_row / 32,
+      at.step * K::kChunks / 2 * kPage}
+      .copy_to<K::block_n / 32, kPage>(pages);
+}
+
+// A thread's block in both octets of a math warp's slab.
+template <class K>
+class Slab {
+  using Side = Weights<K>;
+
+ public:
+  // The warp's weights start `row` rows into the tile.
+  DEVICE Slab(const Tile&, uint32_t row) {
+    const uint32_t own_row = lane_index() / 4, block = lane_index() % 4;
+    for (int i = 0; i < 2; ++i)
+      codes_[i] = row / 16 * Side::kSlabBytes + swizzled<Side::kLineBytes>(2 * block + i, own_row);
+    scales_ = row / 32 * Side::kPageBytes + block * 64 + own_row * 4 + row / 16 % 2;
+  }
+
+  // `codes` and `scales` are the addresses of a stage's weights.
+  DEVICE void load(uint32_t codes, uint32_t scales, int step, int chunk, int slab) {
+    const int offset = slab * Side::kSlabBytes + chunk * 8 * Side::kLineBytes;
+    const int half_page = (step * K::kChunks + chunk) & 1;
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      const uint4 words = ld_shared_v4(codes + codes_[i] + offset);
+      blocks_[i] = {{words.x, words.y, words.z, words.w},
+                    int(ld_shared_u8(scales + scales_ + 2 * half_page + slab + 32 * i))};
+    }
+  }
+
+  template <int Words>
+  DEVICE void widen(int first_word, WideWord (&words)[Words]) const {
+#pragma unroll
+    for (int i = 0; i < 2 * Words; ++i)
+      blocks_[i % 2].widen(first_word + i / 2, words[i / 2][i % 2]);
+    const bool large = max(blocks_[0].scale, blocks_[1].scale) > WeightBlock::kLargestPlainScale;
+    if (__builtin_expect(__any_sync(kWholeWarp, large), false)) {
+#pragma unroll
+      for (int i = 0; i < 2 * Words; ++i) blocks_[i % 2].finish_large(words[i / 2][i % 2]);
+    }
+  }
+
+ private:
+  uint32_t codes_[2], scales_;
+  WeightBlock blocks_[2];
+};
