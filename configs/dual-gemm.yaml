@@ -24,17 +24,18 @@ H100:
   defaults: {kernel: wgmma, block_m: 128, step_m: 128, block_n: 64, stages: 4}
   shapes:
     - when: {m: 256, n: 4096, k: 7168}
-      widening_warps: 0
-      stages: 5
+      own_steps: 4
+      wide_stages: 4
     - when: {m: 512, n: 4096, k: 7168}
-      widening_warps: 0
+      own_steps: 4
       block_n: 128
     - when: {m: 256, n: 3072, k: 4096}
       block_n: 96
       stages: 3
       split_k: 2
+      own_steps: 3
     - when: {m: 512, n: 3072, k: 7168}
-      widening_warps: 0
+      own_steps: 4
       block_n: 96
     - when: {m: {max: 32}}
       block_m: 32

@@ -29,12 +29,23 @@ H100:
   defaults: {kernel: wgmma, block_m: 128, step_m: 128, block_n: 128, stages: 5}
   shapes:
     - when: {m: 128, n: 7168, k: 16384}
-      widening_warps: 0
+      own_steps: 3
       share_k: 4
+      stages: 4
+      wide_stages: 4
     - when: {m: 128, n: 4096, k: 7168}
-      share_k: 4
-    - when: {m: 128, n: 7168, k: 2048}
+      block_m: 64
+      step_m: 64
+      block_k: 256
+      own_steps: 3
+      stages: 3
       split_k: 2
+    - when: {m: 128, n: 7168, k: 2048}
+      block_m: 64
+      step_m: 64
+      block_k: 256
+      own_steps: 3
+      stages: 3
     - when: {m: {max: 32}}
       block_m: 32
       step_m: 16

@@ -35,14 +35,16 @@ H100:
       block_m: 112
       max_groups: 8
     - when: {g: 2, m: 320, n: 3072, k: 4096}
-      block_m: 112
-      step_m: 112
-      stages: 3
-      split_k: 2
+      block_n: 128
+      step_m: 128
+      own_steps: 4
+      wide_stages: 4
       max_groups: 2
     - when: {g: 2, m: 384, n: 4096, k: 1536}
       block_n: 128
       step_m: 128
+      own_steps: 3
+      wide_stages: 4
       max_groups: 2
     - when: {m: {max: 64}}
       block_m: 64

@@ -74,9 +74,9 @@ H100:
       kernel: mma
       mma: {stages: 1}
     - when: {m: 64, n: 7168, k: 2048}
-      wgmma: {widening_warps: 8, split_k: 2}
+      wgmma: {widening_warps: 8, split_k: 2, own_steps: 3, stages: 5, wide_stages: 4}
     - when: {m: 256, n: 3072, k: 1536}
-      wgmma: {block_n: 192, split_k: 2}
+      wgmma: {block_n: 192, split_k: 2, own_steps: 3}
     - when: {m: {max: 8}}
       kernel: mma
       mma: {block_m: 8, warps: 8, stages: 2}
@@ -89,5 +89,5 @@ H100:
     - when: {m: {max: 512}}
       wgmma: {widening_warps: 0, block_m: 128, share_k: 4}
       triton: &many {quantise: separate, block_m: 64, group_m: 8}
-    - wgmma: {widening_warps: 0, block_m: 128, block_n: 256, cache_b: evict_normal}
+    - wgmma: {widening_warps: 0, block_m: 256, stages: 3, cache_b: evict_normal}
       triton: *many

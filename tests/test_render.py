@@ -55,7 +55,7 @@ def test_the_same_sources_give_the_same_bytes_in_any_process():
     assert texts == {render(find_board("gemm").target("H100"), Sources(), {}).text.encode()}
 
 
-FEW_STAGES = {"widening_warps": "4", "stages": "2", "wide_stages": "2"}
+FEW_STAGES = {"widening_warps": "4", "own_steps": "0", "stages": "2", "wide_stages": "2"}
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def gemv(config: Gemv, target: Target, shape: Shape) -> Footprint:
 def mxfp4(config: HipGemm | TritonGemm | Mma, target: Target, shape: Shape) -> Footprint:
     """Each row in range is counted once for each tile that needs it."""
     ((m, n, k),) = shape.groups
-    board = target.board
+    board, sms = target.board, target.gpu.multiprocessors
     slices = 1 if isinstance(config, HipGemm) else config.split_k  # HIP splits inside a workgroup
     if isinstance(config, Mma):
         slices = config.slices(target, shape)
@@ -55,8 +55,8 @@ def mxfp4(config: HipGemm | TritonGemm | Mma, target: Target, shape: Shape) -> F
         for part in range(slices)
     ]
     if isinstance(config, TritonGemm):
-        before = [even_pass(m * k * board.a_bytes, target.gpu)] * packed_before
-        after = [even_pass(m * n * 4 * slices, target.gpu)] * (slices > 1)
+        before = [even_pass(m * k * board.a_bytes, sms)] * packed_before
+        after = [even_pass(m * n * 4 * slices, sms)] * (slices > 1)
         return Footprint([*before, gemm, *after])
     if isinstance(config, HipGemm):
         return Footprint([gemm], shared_bytes=config.lds_bytes)

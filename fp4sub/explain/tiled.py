@@ -1,6 +1,6 @@
 """The work of the persistent GEMMs. It follows `Loader` in `templates/cuda/common/pipeline.cuh`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from math import ceil
 
@@ -20,11 +20,7 @@ def footprint(config: TiledGemm, target: Target, shape: Shape, sources: Sources)
     refuse_too_many(sum(ceil(m / config.block_m) * ceil(n / config.block_n) for m, n, _ in groups))
     launches = []
     for start in range(0, len(groups), config.max_groups):
-        batch = groups[start : start + config.max_groups]
-        if isinstance(config, Wgmma) and not config.widening_warps:
-            elements = sum(m * k for m, _, k in batch)
-            launches.append(even_pass(elements * target.board.a_bytes, target.gpu))
-        launches.append(_launch(config, target, batch, sources))
+        launches += _launches(config, target, groups[start : start + config.max_groups], sources)
     products, columns = target.board.products, None
     if isinstance(config, tcgen05.Tcgen05):
         columns = min(2 * products * config.columns + tcgen05.SCALE_COLUMNS, tcgen05.TENSOR_COLUMNS)
@@ -37,21 +33,39 @@ def footprint(config: TiledGemm, target: Target, shape: Shape, sources: Sources)
     )
 
 
-def _launch(
+def _launches(
     config: TiledGemm, target: Target, groups: Sequence[Group], sources: Sources
-) -> list[Work]:
+) -> list[list[Work]]:
     sms = target.gpu.multiprocessors
     workers = min(config.max_ctas or sms, sms) // config.cluster_size
     ctas: dict[tuple[int, int, int], Work] = defaultdict(Work)
+    steps_done: Counter[tuple[int, int]] = Counter()
     for tile in deal(config, target, groups, workers, sources):
+        packed = _packed_steps(config, tile, steps_done[tile.worker, tile.slice])
+        steps_done[tile.worker, tile.slice] += tile.steps
         for half in range(config.cluster_size // config.split_k):
-            work = _share(config, target.board, groups[tile.group], tile, half)
+            work = _share(config, target.board, groups[tile.group], tile, half, packed)
             cta = tile.worker, tile.slice, half
             ctas[cta] = ctas[cta].plus(work)
-    return list(ctas.values())
+    launch = list(ctas.values())
+    if not isinstance(config, Wgmma) or not config.copies_tokens:
+        return [launch]
+    size = sum(m * k for m, _, k in groups) * target.board.a_bytes
+    if not config.own_steps:
+        return [even_pass(size, sms), launch]
+    return [list(map(Work.plus, launch, even_pass(size, len(launch))))]
 
 
-def _share(config: TiledGemm, board: Board, group: Group, tile: Tile, half: int) -> Work:
+def _packed_steps(config: TiledGemm, tile: Tile, done: int) -> int:
+    """How many of a tile's steps load tokens as the board gives them, and not from a wide copy."""
+    if isinstance(config, Wgmma) and config.copies_tokens:
+        return in_range(done, tile.steps, config.own_steps)
+    return tile.steps
+
+
+def _share(
+    config: TiledGemm, board: Board, group: Group, tile: Tile, half: int, packed_steps: int
+) -> Work:
     """One CTA's share of a tile."""
     pair = config.cluster_size // config.split_k
     swap = not isinstance(config, tcgen05.Tcgen05) or config.swap
@@ -70,12 +84,13 @@ def _share(config: TiledGemm, board: Board, group: Group, tile: Tile, half: int)
     tokens = sixteenths(tile.token, tile.padded_tokens, box, group.m, height, left=not swap)
     width = config.block_n
     weights = sixteenths(tile.weight, width, width // pair, group.n, width, left=swap)
-    if isinstance(config, Wgmma) and config.loads_wide_tokens(board):
-        tokens = 32 * in_range(tile.token, config.block_m, group.m)
+    wide_tokens = 32 * in_range(tile.token, config.block_m, group.m)
     if board.format == "mxfp4":
         each = 8 + 16 * MXFP4_SCALE_BYTES / config.block_k
-        weights = round(each * in_range(tile.weight, width, group.n))
-    depth = tile.steps * config.block_k
-    loaded = in_range(tile.step * config.block_k, depth, group.k) // 16
-    flops = 2 * board.products * height * width * depth // pair
-    return Work((tokens + board.products * weights) * loaded, flops, tiles=1)
+        tokens, weights = wide_tokens, round(each * in_range(tile.weight, width, group.n))
+
+    start, depth = tile.step * config.block_k, tile.steps * config.block_k
+    packed = in_range(start, packed_steps * config.block_k, group.k)
+    loaded = in_range(start, depth, group.k)
+    size = packed * tokens + (loaded - packed) * wide_tokens + loaded * board.products * weights
+    return Work(size // 16, 2 * board.products * height * width * depth // pair, tiles=1)

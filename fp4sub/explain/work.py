@@ -4,7 +4,6 @@ import heapq
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from fp4sub.boards import Gpu
 from fp4sub.errors import InputError
 
 MAX_TILES = 1_000_000
@@ -51,7 +50,7 @@ def refuse_too_many(tiles: float) -> None:
         )
 
 
-def even_pass(size: float, gpu: Gpu) -> list[Work]:
-    """A launch that only reads `size` bytes, taken as spread evenly over the SMs."""
-    each, rest = divmod(round(size), gpu.multiprocessors)
-    return [Work(each + (sm < rest)) for sm in range(gpu.multiprocessors)]
+def even_pass(size: float, ctas: int) -> list[Work]:
+    """Reading `size` bytes, taken as spread evenly."""
+    each, rest = divmod(round(size), ctas)
+    return [Work(each + (cta < rest)) for cta in range(ctas)]

@@ -22,7 +22,7 @@ _QUEUE_BYTES = 160
 _LOADER_REGISTERS, _WIDENING_REGISTERS = 40, 56
 _TOKEN_CYCLES = {"nvfp4": 1.2, "mxfp4": 4.0}  # to widen 64 elements of one
 _FOR_NVFP4 = *headers("common", "nvfp4"), *headers("sm90", "nvfp4")
-_FOR_MXFP4 = *headers("mxfp4", "bf16 tokens"), *headers("sm90", "mxfp4")
+_FOR_MXFP4 = *headers("mxfp4", "bf16"), *headers("sm90", "mxfp4")
 _FOR_SHARING = headers("sm90", "cut_k crews exchange")
 
 
@@ -31,6 +31,7 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
     step_m: int = 16
     wide_stages: int = 3
     widening_warps: int = 4
+    own_steps: int = 0
     batch: int = 4
     share_k: int = 1
 
@@ -46,7 +47,7 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         *_FOR_MXFP4,
         *headers("sm90", "operands"),
         *tiled.MIDDLE_SOURCES,
-        *headers("sm90", "queue tiling layout workspace beforehand"),
+        *headers("sm90", "queue tiling layout workspace wide_copy meanwhile beforehand"),
         *_FOR_SHARING,
         *headers("sm90", "tokens math first_step gemm"),
         *tiled.LAST_SOURCES,
@@ -57,6 +58,7 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         "step_m": range(8, 257, 8),
         "wide_stages": range(2, 9),
         "widening_warps": (0, 4, 8),
+        "own_steps": range(65),
         "batch": (2, 4),
         "share_k": range(1, 17),
         **tiled.TiledGemm.choices,
@@ -67,8 +69,18 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         """Every N for which the kernel has a wgmma."""
         return tuple(range(self.step_m, self.block_m + 1, self.step_m))
 
+    @property
+    def copies_tokens(self) -> bool:
+        """Whether it widens each token once, into a copy of A."""
+        return self.own_steps > 0 or not self.widening_warps
+
     def math_warps(self, products: int) -> int:
         return 12 if products * self.block_n == 192 else 8
+
+    def argument_bytes(self, products: int) -> int:
+        """A copy that is written meanwhile adds a tensor map and an address for each group."""
+        copy = round_up(self.max_groups * (128 + 8) + 8, 128) + 128 if self.own_steps else 0
+        return super().argument_bytes(products) + copy
 
     def shared_bytes(self, board: Board) -> int:
         products, warps = board.products, self.math_warps(board.products)
@@ -81,13 +93,9 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
             max(self._operand_bytes(board), warps * landing * tiled.PATCH_BYTES)
             + self._epilogue_bytes(warps, patches, products)
             + _QUEUE_BYTES
-            + (3 * self.stages + 1) * tiled.BARRIER_BYTES,
+            + (3 * self.stages + 3) * tiled.BARRIER_BYTES,
             16,
         )
-
-    def loads_wide_tokens(self, board: Board) -> bool:
-        """Whether a stage holds 16-bit tokens, and not codes and scales."""
-        return board.format == "mxfp4" or not self.widening_warps
 
     def _operand_bytes(self, board: Board) -> int:
         wide = 2 * self.block_m * self.block_k
@@ -95,19 +103,21 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         scales = MXFP4_SCALE_BYTES * self.block_n
         if board.format == "nvfp4":
             scales = self._scales_bytes(self.block_n, self.block_n)
-        stage = wide if self.loads_wide_tokens(board) else packed
+        stage = packed if board.format == "nvfp4" and self.widening_warps else wide
         stage += board.products * (self._codes_bytes(self.block_n) + scales)
         return self.stages * stage + (self.wide_stages * wide if self.widening_warps else 0)
 
     def needs(self, source: str, target: Target) -> bool:
-        sharing, beforehand = self.share_k > 1, not self.widening_warps
+        sharing = self.share_k > 1
         optional = {
             _FOR_NVFP4: target.board.format == "nvfp4",
             _FOR_MXFP4: target.board.format == "mxfp4",
             _FOR_SHARING: sharing,
             headers("common", "cut_tokens"): not sharing,
-            headers("common", "scratch"): sharing or beforehand,
-            headers("sm90", "beforehand"): beforehand,
+            headers("common", "scratch"): sharing or self.copies_tokens,
+            headers("sm90", "wide_copy"): self.copies_tokens,
+            headers("sm90", "meanwhile"): self.own_steps > 0,
+            headers("sm90", "beforehand"): not self.widening_warps,
         }
         return all(needed for sources, needed in optional.items() if source in sources)
 
@@ -119,6 +129,8 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
             yield Limit("block_n", f"that makes {rows} rows of B in all, not one of {ROWS_OF_B}")
         if self.block_m % self.step_m:
             yield Limit("step_m", f"it must divide block_m, which is {self.block_m}")
+        if self.own_steps and not self.widening_warps:
+            yield Limit("own_steps", "there are no widening warps")
         if self.widening_warps and self.wide_stages > self.stages:
             yield Limit("wide_stages", f"there are only {self.stages} stages")
         yield from self._register_limits(products)
@@ -148,16 +160,18 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
                 "block_m": (round_up(m, 16),) if m <= 32 else heights,
                 "block_n": [rows // products for rows in ROWS_OF_B],
                 "widening_warps": (0, self.widening_warps or 4),
+                "own_steps": (0, self.own_steps or 3),
                 "split_k": (1, 2, 3),
                 "share_k": (1, 4, 8),
             },
             details={
                 "step_m": (self.block_m, 64, 32, 16),
+                "own_steps": (self.own_steps + 1, self.own_steps - 1) if self.own_steps else (),
                 "block_k": (128, 256),
                 "widening_warps": (4, 8),
                 "cache_b": CACHE_HINTS[:2],
                 "stages": (self.stages + 1, self.stages - 1),
-                "wide_stages": (3, 2) if self.widening_warps else (),
+                "wide_stages": (4, 3, 2) if self.widening_warps else (),
                 "batch": (2, 4),
                 "max_groups": (len(shape.groups),),
             },
@@ -166,8 +180,11 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
     def estimate(self, target: Target, shape: Shape) -> float:
         """Cycles, fitted to times on an H100."""
         rows = target.board.products * self.block_n
-        widening = _TOKEN_CYCLES[target.board.format] if self.widening_warps else 0
-        tiles, work, before = 0, 0.0, 0.0 if self.widening_warps else 5000
+        widening = 0 if self.copies_tokens else _TOKEN_CYCLES[target.board.format]
+        tiles, work, copying = 0, 0.0, 0.0
+        if self.copies_tokens:
+            elements = sum(m * k for m, _, k in shape.groups)
+            copying = (1500 if self.own_steps else 5000) + elements / 700
         for m, n, k in shape.groups:
             count = ceil(m / self.block_m)
             tokens = round_up(ceil(m / max(count, 1)), self.step_m)
@@ -175,11 +192,10 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
             multiplying = rows * tokens / 32
             step = max(1.04 * multiplying, 0.8 * multiplying + 1.1 * rows + widening * tokens)
             work += count * (k / 64 / self.split_k * step + rows * tokens / 12)
-            before += 0 if self.widening_warps else m * k / 800
         workers = usable_sms(target.gpu, self.split_k) // self.split_k
         sums = rows * min(self.block_m, shape.extents["m"])
         if self.share_k > 1:
-            return before + work / min(workers, tiles * self.share_k) + 0.2 * sums + 1500
+            return copying + work / min(workers, tiles * self.share_k) + 0.2 * sums + 1500
         # Cuts between tokens win back part of an incomplete wave.
         uneven = work * ceil(tiles / workers) / max(tiles, 1)
-        return before + (3 * uneven + work / workers) / 4 + 0.2 * sums * (1 - 1 / self.split_k)
+        return copying + (3 * uneven + work / workers) / 4 + 0.2 * sums * (1 - 1 / self.split_k)

@@ -104,6 +104,14 @@ def test_tokens_that_are_widened_beforehand_are_read_twice(board, first_bytes):
     assert explanation.bytes_loaded == 128 * 1024 * (first_bytes + 2 + weights)
 
 
+def test_tokens_that_are_widened_meanwhile_come_packed_for_the_first_steps():
+    table = table_of(Wgmma(step_m=128, own_steps=3))
+    explanation = explained("gemm", "m: 128; n: 128; k: 1024", table, "H100")
+    packed, wide = 128 * 128 * 9 // 16, 128 * 128 * 2  # one step of an operand
+    assert explanation.launches == 1
+    assert explanation.bytes_loaded == (8 + 8 + 3) * packed + 5 * wide
+
+
 def test_a_shape_of_too_many_tiles_is_refused():
     with pytest.raises(InputError, match="counts at most 1,000,000"):
         explained("gemm", "m: 1000000; n: 1000000; k: 256")

@@ -34,6 +34,12 @@ AWKWARD_SHAPES = {
     "mxfp4-mm": ["m: 1; n: 16; k: 64", "m: 5; n: 2896; k: 320", "m: 300; n: 208; k: 7232"],
 }
 
+WAYS_TO_WIDEN = {
+    "each time": {},
+    "meanwhile": {"own_steps": 1},
+    "beforehand": {"widening_warps": 0},
+}
+
 
 @pytest.fixture
 def load(tmp_path):
@@ -60,9 +66,11 @@ def test_a_random_row_is_right_on_awkward_shapes(load, board, kernel, index):
         assert [(v.shape, v.failure) for v in verdicts if v.failure] == []
 
 
+@pytest.mark.parametrize("widening", WAYS_TO_WIDEN)
 @pytest.mark.parametrize("division", [{"split_k": 3}, {"share_k": 8}], ids=str)
-def test_dividing_k_gives_the_same_bits_every_time(load, division):
-    board, kernel = find_board("gemm"), load("gemm", Wgmma(step_m=64, **division)).backend.kernel
+def test_no_call_sees_what_an_earlier_one_left_in_memory(load, division, widening):
+    config = Wgmma(step_m=64, **division, **WAYS_TO_WIDEN[widening])
+    board, kernel = find_board("gemm"), load("gemm", config).backend.kernel
     shape, rng = board.shape("m: 200; n: 2880; k: 4096"), torch.Generator("cuda").manual_seed(0)
     inputs = [problem_for(board).generate(shape, "full-range", rng) for _ in range(2)]
     first = [kernel(data).clone() for data in inputs]
@@ -72,8 +80,8 @@ def test_dividing_k_gives_the_same_bits_every_time(load, division):
 
 @pytest.mark.parametrize(
     "config",
-    [Mma(), Wgmma(block_m=64, step_m=64), Wgmma(step_m=128, widening_warps=0)],
-    ids=["in registers", "by widening warps", "beforehand"],
+    [Mma(), *(Wgmma(block_m=64, step_m=64, **keys) for keys in WAYS_TO_WIDEN.values())],
+    ids=["in registers", *WAYS_TO_WIDEN],
 )
 def test_every_value_is_quantised_exactly(load, config):
     """Times the identity, C is A as quantised. A row that rounds up to 2^128 has no bf16."""

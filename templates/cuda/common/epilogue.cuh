@@ -21,6 +21,12 @@ DEVICE float silu(float x) { return __fdividef(x, 1.0f + __expf(-x)); }
 // A warp's own scratch space.
 using Staging = uint4[4][8];
 
+// Swizzled, so that `Wide` blocks side by side are read from different banks.
+template <int Wide>
+DEVICE uint4& staged(Staging& staging, uint32_t block, uint32_t row) {
+  return staging[block][row ^ block % Wide * (8 / Wide)];
+}
+
 // Writes a warp's patches, `Wide` blocks across the weights and the rest down the tokens. On the
 // way through shared memory, each thread comes to hold 16 adjacent bytes of C.
 template <class K, int Wide>
@@ -47,21 +53,16 @@ class PatchWriter {
     for (int i = 0; i < 4; ++i) blocks[i] = cvt_output(patch.values[i][0], patch.values[i][1]);
 
     const int lane = lane_index(), row = lane / Wide;
-    stmatrix_x4<K::swap>(shared_address(&staged(lane / 8, lane % 8)), blocks);
+    stmatrix_x4<K::swap>(shared_address(&staged<Wide>(staging_, lane / 8, lane % 8)), blocks);
     store_held();
     __syncwarp();
-    held_ = staged(row / 8 * Wide + lane % Wide, row % 8);
+    held_ = staged<Wide>(staging_, row / 8 * Wide + lane % Wide, row % 8);
     __syncwarp();
     holding_ = token < tokens_left_ && weight < weights_left_;
     destination_ = output_ + int64_t{token} * n_ + weight;
   }
 
  private:
-  // Swizzled, so that blocks side by side are read from different banks.
-  DEVICE uint4& staged(uint32_t block, uint32_t row) const {
-    return staging_[block][row ^ block % Wide * (8 / Wide)];
-  }
-
   DEVICE void store_held() const {
     if (holding_) *reinterpret_cast<uint4*>(destination_) = held_;
   }

@@ -63,12 +63,13 @@ class Loader {
   DEVICE Loader(const Arguments<K>& arguments, Buffers<K>& buffers, Pipeline<K>& pipeline)
       : arguments_(arguments), buffers_(buffers), pipeline_(pipeline) {}
 
+  template <bool WithTokens = true>
   DEVICE void load(const Tile tile) {
     const auto& [tokens, weights] = arguments_.inputs[known<K>(tile.group)];
     const Extent& extent = arguments_.schedule.extent(tile.group);
     const int steps = arguments_.schedule.steps(tile.group);
     const int rows = round_up(tile.tokens, K::kTokenPadding);
-    const int bytes = Tokens<K>::bytes(extent.m, tile.token, rows) +
+    const int bytes = WithTokens * Tokens<K>::bytes(extent.m, tile.token, rows) +
                       K::products * Weights<K>::bytes(extent.n, tile.weight, K::block_n);
 
 #pragma unroll 1
@@ -83,13 +84,13 @@ class Loader {
         auto& codes = buffers_.codes[ring_.slot];
         for (int p = 0; p < K::products; ++p)
           weights[p].load_codes(codes.weights[p], tile.weight, K::block_n, step, barrier);
-        tokens.load_codes(codes.tokens, tile.token, rows, step, barrier);
+        if (WithTokens) tokens.load_codes(codes.tokens, tile.token, rows, step, barrier);
 
         if constexpr (kFewerScales) scale_owner_.wait_to_refill(pipeline_.consumed);
         auto& scales = buffers_.scales[kFewerScales ? scale_ring_.slot : ring_.slot];
         for (int p = 0; p < K::products; ++p)
           weights[p].load_scales(scales.weights[p], tile.weight, K::block_n, step, steps, barrier);
-        tokens.load_scales(scales.tokens, tile.token, rows, step, steps, barrier);
+        if (WithTokens) tokens.load_scales(scales.tokens, tile.token, rows, step, steps, barrier);
       }
       advance();
     }

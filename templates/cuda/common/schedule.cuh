@@ -19,6 +19,14 @@ struct Tile {
   int token, tokens;  // the first, and how many
   int weight;         // the first of block_n
   int step, steps;    // likewise along k, in units of block_k
+
+  // Splits off as many of its first steps as `budget` allows, and takes them out of that.
+  HOST_DEVICE Tile take_steps(int& budget) {
+    Tile first = *this;
+    first.steps = smaller(steps, budget);
+    step += first.steps, steps -= first.steps, budget -= first.steps;
+    return first;
+  }
 };
 
 // With only one, sizes and addresses can be read without waiting for the group's number.

@@ -35,13 +35,12 @@ struct TokenBlock {
 
   uint32_t pairs[kPairs];
 
-  // `address` says where each quarter lies in shared memory.
-  template <class Address>
-  DEVICE static TokenBlock read(Address address) {
+  template <class Load>
+  DEVICE static TokenBlock read(Load quarter) {
     TokenBlock block;
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      const uint4 words = ld_shared_v4(address(i));
+      const uint4 words = quarter(i);
       uint32_t* pairs = &block.pairs[4 * i];
       pairs[0] = words.x, pairs[1] = words.y, pairs[2] = words.z, pairs[3] = words.w;
     }

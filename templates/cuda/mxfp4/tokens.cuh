@@ -26,7 +26,7 @@ struct RawOctet {
   // Once the copy has landed. The place is then free for any thread of the warp to write.
   DEVICE TokenBlock read() const {
     const TokenBlock block = TokenBlock::read(
-        [&](int i) { return address(lane_index() / 4, lane_index() % 4 * 4 + i); });
+        [&](int i) { return ld_shared_v4(address(lane_index() / 4, lane_index() % 4 * 4 + i)); });
     __syncwarp();
     return block;
   }

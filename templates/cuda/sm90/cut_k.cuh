@@ -13,7 +13,7 @@ struct Cutter<K, true> {
   // Measured: what follows a tile's last step, if it is whole, handed in, or finished with others.
   static constexpr int store_cost(int tokens) { return 150 + 5 * tokens; }
   static constexpr int hand_in_cost(int tokens) { return 350 + 7 * tokens; }
-  static constexpr int exchange_cost(int tokens) { return 500 + 8 * tokens; }
+  static constexpr int exchange_cost(int tokens) { return 700 + 12 * tokens; }
 
   Cut spend(Cut at, const int64_t whole_budget) {
     int64_t budget = whole_budget;

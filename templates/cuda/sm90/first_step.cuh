@@ -35,7 +35,7 @@ struct FirstStep {
   // Run by one thread.
   DEVICE void announce() const {
     shared.copied.wait(0);
-    fence_proxy_async();
+    if constexpr (K::kWidenedBefore) fence_proxy_async();  // wgmma reads these tokens
     if (exists()) shared.pipeline.arrived[0].arrive();
   }
 

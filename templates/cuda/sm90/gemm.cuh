@@ -3,6 +3,9 @@
 //                   +-- weights ---------------------------------+
 //   loader --> Pipeline                                          +--> math warps --> C
 //                   +-- tokens --> widening warps --> wide ring -+
+//
+// If there is a wide copy of A, tokens come from that: through the pipeline if it was written
+// beforehand, and straight into the wide ring if meanwhile.
 
 // Each takes a while, so several warps divide them.
 template <class K>
@@ -12,6 +15,8 @@ DEVICE void set_up_barriers(Shared<K>& shared, int warp) {
   if (warp == K::kLoaderWarp + 1) init_all(shared.pipeline.consumed, K::kMathWarps);
   if (warp == K::kLoaderWarp + 2) shared.queue.init();
   if (warp == K::kLoaderWarp + 3 && !K::kWidenedBefore) init_all(shared.widened, K::widening_warps);
+  if (warp == K::kLoaderWarp - 1 && K::kWidenedMeanwhile)
+    shared.written.init(K::kMathWarps), shared.complete.init(1);
   fence_mbarrier_init();
 }
 
@@ -19,11 +24,13 @@ template <class K>
 DEVICE void post_and_load(const Arguments<K>& arguments, Shared<K>& shared, int copied_steps) {
   Loader<K> loader(arguments, shared.buffers, shared.pipeline);
   Ring<TileQueue<K>::kSize> posts;
+  int own_steps = K::own_steps - copied_steps;
   if (copied_steps) loader.advance();
   arguments.for_each_tile([&](Tile tile) {
     shared.queue.post(tile, posts);
-    tile.step += copied_steps, tile.steps -= copied_steps, copied_steps = 0;
-    loader.load(tile);
+    tile.take_steps(copied_steps);
+    if constexpr (K::kWidenedMeanwhile) loader.load(tile.take_steps(own_steps));
+    loader.template load<!K::kWidenedMeanwhile>(tile);
   });
   shared.queue.post(Tile{}, posts);
 }
@@ -49,6 +56,8 @@ __global__ void __launch_bounds__(K::kThreads, 1)
   if constexpr (K::split_k > 1) cluster_arrive_relaxed();
 
   if (warp < K::kMathWarps) {
+    if constexpr (K::kWidenedMeanwhile)
+      arguments.workspace.wide_copy.write(arguments, shared, warp);
     setmaxnreg<K::kLaunchRegisters, K::kMathRegisters>();
     // No CTA may signal another's inboxes before they exist.
     if constexpr (K::split_k > 1) cluster_wait();
@@ -57,13 +66,14 @@ __global__ void __launch_bounds__(K::kThreads, 1)
     math.settle();
   } else if (warp < K::kLoaderWarp) {
     setmaxnreg<K::kLaunchRegisters, K::kWideningRegisters>();
-    if constexpr (!K::kWidenedBefore) widen_tokens(shared, warp - K::kMathWarps);
+    if constexpr (!K::kWidenedBefore) widen_tokens(arguments, shared, warp - K::kMathWarps);
   } else {
     setmaxnreg<K::kLaunchRegisters, K::kLoaderRegisters>();
     if (warp == K::kLoaderWarp) {
       post_and_load(arguments, shared, first_step.exists());
     } else if (warp == K::kLoaderWarp + 1 && elect_sync()) {
       first_step.announce();
+      if constexpr (K::kWidenedMeanwhile) arguments.workspace.wide_copy.announce(arguments, shared);
     }
   }
 }

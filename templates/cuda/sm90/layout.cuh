@@ -35,7 +35,7 @@ struct Kernel : Tiling<Row> {
   }
 };
 
-//   widening warps -- widened: one arrival from each --> math warps
+//   widening warps -- widened: one arrival for each --> math warps
 //
 // Only the math warps mark a step as consumed: having waited for its tokens to be widened, they
 // speak for the widening warps too. That frees both its stage and its wide one.
@@ -52,5 +52,19 @@ struct Shared {
   Inbox<K, K::kPatches> inboxes[K::kMathWarps];
   TileQueue<K> queue;
   Pipeline<K> pipeline;
-  Barrier widened[K::stages], copied;
+  Barrier widened[K::stages];
+  Barrier copied, written, complete;  // each used once, early on
+};
+
+// The place of whoever fills the wide stages.
+template <class K>
+struct WideRing {
+  Ring<K::stages> stage;
+  Ring<K::wide_stages> wide;
+  Ring<K::stages> earlier{K::stages - K::wide_stages};  // the step that last had the wide stage
+
+  DEVICE void wait_to_refill(Shared<K>& shared) const {
+    earlier.wait_to_refill(shared.pipeline.consumed);
+  }
+  DEVICE void advance() { stage.advance(), wide.advance(), earlier.advance(); }
 };

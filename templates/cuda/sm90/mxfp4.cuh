@@ -31,18 +31,16 @@ struct TokenPlace {
 
   DEVICE Octet load(uint32_t panels, uint32_t, int chunk) const {
     const uint32_t first = panels + 2 * chunk * K::kPanelBytes;
-    return {TokenBlock::read([&](int i) { return first + (offset ^ 16 * i); })};
+    return {TokenBlock::read([&](int i) { return ld_shared_v4(first + (offset ^ 16 * i)); })};
   }
 };
 
-// From global memory, through the warp's own two panels at `bench`.
-DEVICE Octet fetch_octet(const Addresses<1>& at, const Extent& extent, uint32_t token,
-                         uint32_t chunk, uint32_t bench) {
-  const RawTokens a{at.a, uint32_t(extent.m), uint32_t(extent.k) / kBlockK};
-  const RawOctet<kOctetPanelBytes> raw{bench};
-  raw.start_copy(a, token, 4 * chunk, a.blocks);
-  cp_async_commit_group(), cp_async_wait_group<0>();
-  return {raw.read()};
+// This thread's block of a chunk of token `row`, straight from global memory.
+DEVICE Octet fetch_octet(const Addresses<1>& at, const Extent& extent, uint32_t row,
+                         uint32_t chunk) {
+  const uint32_t blocks = uint32_t(extent.k) / kBlockK, block = 4 * chunk + lane_index() % 4;
+  const uint4* quarters = static_cast<const uint4*>(at.a) + 4 * (uint64_t{row} * blocks + block);
+  return {TokenBlock::read([&](int i) { return block < blocks ? __ldg(quarters + i) : uint4{}; })};
 }
 
 // The board shuffles B so that a line of 128 bytes holds one block of eight rows, and a slab's

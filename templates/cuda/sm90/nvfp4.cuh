@@ -76,11 +76,11 @@ struct OctetPlace {
 template <class K>
 using TokenPlace = OctetPlace<BoardTokens<K>>;
 
-// Straight from global memory. Past the last token, that one is read again.
+// This thread's part of a chunk of token `row`, straight from global memory.
 template <int Products>
-DEVICE Octet fetch_octet(const Addresses<Products>& at, const Extent& extent, uint32_t token,
-                         uint32_t chunk, uint32_t) {
-  const uint32_t row = min(token + lane_index() / 4, extent.m - 1), part = lane_index() % 4;
+DEVICE Octet fetch_octet(const Addresses<Products>& at, const Extent& extent, uint32_t row,
+                         uint32_t chunk) {
+  const uint32_t part = lane_index() % 4;
   const uint64_t atoms = uint32_t(extent.k) / kAtomK;
   const uint64_t atom = row / kAtomRows * atoms + (2 * chunk + part / 2);
   const auto* scales = static_cast<const uint16_t*>(at.sfa);

@@ -7,7 +7,6 @@
 constexpr int kChunkK = 128;
 constexpr int kWords = 4;
 constexpr int kPanelRowBytes = 128;
-constexpr int kOctetPanelBytes = 8 * kPanelRowBytes;
 
 // A word of a warp's two octets of weights.
 using WideWord = uint32_t[2][4];

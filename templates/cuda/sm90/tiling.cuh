@@ -11,13 +11,16 @@ template <class Row>
 struct Tiling : Row {
   static constexpr bool swap = true;
   static constexpr int cta_group = 1;
-  static constexpr bool kWidenedBefore = Row::widening_warps == 0;
   static constexpr int kStepM = Row::step_m;
   static constexpr int kTokenPadding = Row::step_m;
 
+  // Tokens are widened by every CTA that needs them, or else once, into a copy of A.
+  static constexpr bool kWidenedBefore = Row::widening_warps == 0;
+  static constexpr bool kWidenedMeanwhile = Row::own_steps > 0;
+
   // Measured: widening a tile's weights takes as long as kTileCost more tokens would, and its
   // epilogue as long as kEpilogueDepth times 64 more elements of k.
-  static constexpr int kTileCost = kWidenedBefore ? 56 : 90;
+  static constexpr int kTileCost = kWidenedBefore || kWidenedMeanwhile ? 56 : 80;
   static constexpr int kEpilogueDepth = 3;
   static constexpr int kLeastCost = 0;
 };

@@ -6,14 +6,19 @@ struct Crews {
   void prepare_launch(int) {}
 };
 
-// Points the arguments at tokens that are already widened.
-template <class K>
-void widen_beforehand(Arguments<K>& arguments, int device);
+template <class K, bool Before = K::kWidenedBefore, bool Meanwhile = K::kWidenedMeanwhile>
+struct WideCopy {
+  void plan() {}
+  void prepare_launch(Arguments<K>&, int) {}
+};
 
 template <class K>
 struct Workspace : Crews<K> {
+  WideCopy<K> wide_copy;
+
+  void plan(const Schedule<K>& schedule) { Crews<K>::plan(schedule), wide_copy.plan(); }
+
   void prepare_launch(Arguments<K>& arguments, int device) {
-    Crews<K>::prepare_launch(device);
-    if constexpr (K::kWidenedBefore) widen_beforehand(arguments, device);
+    Crews<K>::prepare_launch(device), wide_copy.prepare_launch(arguments, device);
   }
 };
