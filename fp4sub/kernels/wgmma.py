@@ -184,7 +184,7 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         tiles, work, copying = 0, 0.0, 0.0
         if self.copies_tokens:
             elements = sum(m * k for m, _, k in shape.groups)
-            copying = (1500 if self.own_steps else 5000) + elements / 700
+            copying = 1500 + elements / 700 if self.own_steps else 5000 + elements / 1500
         for m, n, k in shape.groups:
             count = ceil(m / self.block_m)
             tokens = round_up(ceil(m / max(count, 1)), self.step_m)
