@@ -47,15 +47,23 @@ H100:
       own_steps: 3
       stages: 3
     - when: {m: {max: 32}}
+      note: "measured at 11.02 µs on NVIDIA H100 80GB HBM3, the geomean for 2×6144×4096, 12×3072×8192, 32×7168×2560"
       block_m: 32
       step_m: 16
       share_k: 8
       stages: 8
     - when: {m: {max: 256}}
-      step_m: 32
+      note: "measured at 14.83 µs on NVIDIA H100 80GB HBM3, the geomean for 56×4096×5120, 112×3584×4096, 208×5120×3072"
+      step_m: 56
       share_k: 4
-    - widening_warps: 0
-      block_n: 256
-      step_m: 64
+      block_m: 112
       stages: 4
+      own_steps: 4
+    - note: "measured at 56.28 µs on NVIDIA H100 80GB HBM3, the geomean for 400×3584×4096, 900×4096×2560, 2560×5120×5120"
+      widening_warps: 4
+      block_n: 256
+      step_m: 128
+      stages: 3
       cache_b: evict_normal
+      own_steps: 3
+      share_k: 8

@@ -37,11 +37,18 @@ H100:
       split_k: 2
       cache_a: evict_first
     - when: {k: {max: 1024}}
-      block_m: 16
+      note: "measured at 5.90 µs on NVIDIA H100 80GB HBM3, the geomean for 512×512×2, 8192×1024×4"
+      block_m: 4
       split_k: 1
       stages: 1
+      cache_a: evict_first
     - when: {k: {max: 4096}}
-      block_m: 8
+      note: "measured at 7.39 µs on NVIDIA H100 80GB HBM3, the geomean for 256×2048×1, 3072×3072×2, 8192×3584×2"
+      block_m: 4
       split_k: 2
-    - block_m: 4
-      split_k: 4
+      cache_a: evict_first
+    - note: "measured at 10.88 µs on NVIDIA H100 80GB HBM3, the geomean for 384×6144×1, 2048×7168×2, 6144×12288×2"
+      block_m: 4
+      split_k: 8
+      warps: 8
+      cache_a: evict_first
