@@ -24,9 +24,11 @@ H100:
   defaults: {kernel: wgmma, block_m: 128, step_m: 128, block_n: 64, stages: 4}
   shapes:
     - when: {m: 256, n: 4096, k: 7168}
+      note: measured at 40.74 µs on NVIDIA H100 80GB HBM3
       own_steps: 4
       wide_stages: 4
     - when: {m: 512, n: 4096, k: 7168}
+      note: measured at 75.43 µs on NVIDIA H100 80GB HBM3
       own_steps: 4
       block_n: 128
     - when: {m: 256, n: 3072, k: 4096}
@@ -37,6 +39,7 @@ H100:
       own_steps: 2
       batch: 2
     - when: {m: 512, n: 3072, k: 7168}
+      note: measured at 59.65 µs on NVIDIA H100 80GB HBM3
       own_steps: 4
       block_n: 96
     - when: {m: {max: 32}}

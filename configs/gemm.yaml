@@ -29,11 +29,13 @@ H100:
   defaults: {kernel: wgmma, block_m: 128, step_m: 128, block_n: 128, stages: 5}
   shapes:
     - when: {m: 128, n: 7168, k: 16384}
+      note: measured at 44.14 µs on NVIDIA H100 80GB HBM3
       own_steps: 3
       share_k: 4
       stages: 4
       wide_stages: 4
     - when: {m: 128, n: 4096, k: 7168}
+      note: measured at 18.07 µs on NVIDIA H100 80GB HBM3
       block_m: 64
       step_m: 64
       block_k: 256
@@ -41,6 +43,7 @@ H100:
       stages: 3
       split_k: 2
     - when: {m: 128, n: 7168, k: 2048}
+      note: measured at 11.83 µs on NVIDIA H100 80GB HBM3
       block_m: 64
       step_m: 64
       block_k: 256

@@ -25,13 +25,16 @@ H100:
   defaults: {kernel: gemv, warps: 4, stages: 2, cache_a: evict_normal}
   shapes:
     - when: {m: 7168, k: 16384, l: 1}
+      note: measured at 25.91 µs on NVIDIA H100 80GB HBM3
       block_m: 3
       warps: 8
       split_k: 8
     - when: {m: 4096, k: 7168, l: 8}
+      note: measured at 46.73 µs on NVIDIA H100 80GB HBM3
       block_m: 4
       split_k: 4
     - when: {m: 7168, k: 2048, l: 4}
+      note: measured at 14.67 µs on NVIDIA H100 80GB HBM3
       block_m: 4
       warps: 2
       split_k: 2

@@ -61,13 +61,16 @@ H100:
     triton: {convert: software, block_m: 16, block_n: 64, block_k: 256, stages: 2}
   shapes:
     - when: {m: 4, n: 2880, k: 512}
+      note: measured at 3.64 µs on NVIDIA H100 80GB HBM3
       kernel: mma
       mma: {block_m: 8, block_n: 16}
     - when: {m: 16, n: 2112, k: 7168}
+      note: measured at 9.47 µs on NVIDIA H100 80GB HBM3
       kernel: mma
       mma: {warps: 8, stages: 2, split_k: 2}
       wgmma: {block_m: 16, step_m: 16, share_k: 8, stages: 8}
     - when: {m: 32, n: 4096, k: 512}
+      note: measured at 4.55 µs on NVIDIA H100 80GB HBM3
       kernel: mma
       mma: {stages: 1}
     - when: {m: 32, n: 2880, k: 512}
@@ -75,6 +78,7 @@ H100:
       kernel: mma
       mma: {stages: 2, block_n: 48}
     - when: {m: 64, n: 7168, k: 2048}
+      note: measured at 10.54 µs on NVIDIA H100 80GB HBM3
       wgmma: {widening_warps: 8, split_k: 2, own_steps: 3, stages: 5, wide_stages: 4}
     - when: {m: 256, n: 3072, k: 1536}
       note: measured at 10.46 µs on NVIDIA H100 80GB HBM3

@@ -14,13 +14,16 @@ from fp4sub.kernels.tiled import ATOM_ROWS, TiledGemm
 from fp4sub.kernels.wgmma import MXFP4_SCALE_BYTES, Wgmma
 from fp4sub.sources import Sources
 
+_BAND_BYTES = 25 << 20
+
 
 def footprint(config: TiledGemm, target: Target, shape: Shape, sources: Sources) -> Footprint:
     groups = [group for group in shape.groups if group.m]
     refuse_too_many(sum(ceil(m / config.block_m) * ceil(n / config.block_n) for m, n, _ in groups))
-    launches = []
-    for start in range(0, len(groups), config.max_groups):
-        launches += _launches(config, target, groups[start : start + config.max_groups], sources)
+    batches = [groups[i : i + config.max_groups] for i in range(0, len(groups), config.max_groups)]
+    if isinstance(config, Wgmma) and config.copies_tokens and len(shape.groups) == len(groups) == 1:
+        batches = [[band] for band in _bands(groups[0])]
+    launches = [each for batch in batches for each in _launches(config, target, batch, sources)]
     products, columns = target.board.products, None
     if isinstance(config, tcgen05.Tcgen05):
         columns = min(2 * products * config.columns + tcgen05.SCALE_COLUMNS, tcgen05.TENSOR_COLUMNS)
@@ -31,6 +34,14 @@ def footprint(config: TiledGemm, target: Target, shape: Shape, sources: Sources)
         shared_bytes=config.shared_bytes(target.board),
         tensor_columns=columns,
     )
+
+
+def _bands(group: Group) -> list[Group]:
+    """As `templates/cuda/sm90/bands.cuh` cuts it."""
+    m, n, k = group
+    most = max(_BAND_BYTES // (2 * k * ATOM_ROWS), 1) * ATOM_ROWS
+    band = round_up(ceil(m / ceil(m / most)), ATOM_ROWS)
+    return [Group(in_range(token, band, m), n, k) for token in range(0, m, band)]
 
 
 def _launches(

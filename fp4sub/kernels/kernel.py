@@ -30,11 +30,15 @@ class Kernel(Struct, frozen=True, kw_only=True):
     name: ClassVar[str]
     choices: ClassVar[Mapping[str, Sequence[Value]]]  # every key's legal values, taken alone
     sources: ClassVar[tuple[str, ...]]  # files under templates/, in the order they are included
-    entry: ClassVar[str] = "launch"  # for CUDA, the function template that takes a row
 
     @property
     def settings(self) -> dict[str, Any]:
         return structs.asdict(self)
+
+    @property
+    def entry(self) -> str:
+        """For CUDA, the function template that takes a row."""
+        return "launch"
 
     def needs(self, source: str, target: Target) -> bool:
         """Whether this configuration uses that one of `sources`."""

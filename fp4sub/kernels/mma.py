@@ -30,7 +30,6 @@ class Mma(Kernel, frozen=True, kw_only=True):
     cache_b: str = "evict_first"
 
     name: ClassVar[str] = "mma"
-    entry: ClassVar[str] = "mma::launch"
     launcher: ClassVar[str] = MXFP4_LAUNCHER
     sources: ClassVar[tuple[str, ...]] = (
         *headers("common", "arithmetic device host shared_memory cluster_launch"),
@@ -46,6 +45,10 @@ class Mma(Kernel, frozen=True, kw_only=True):
         "split_k": range(1, MAX_CLUSTER_SIZE + 1),
         "cache_b": CACHE_HINTS,
     }
+
+    @property
+    def entry(self) -> str:
+        return "mma::launch"
 
     def shared_bytes(self, board: Board) -> int:
         quads = self.block_m * self.block_n // 128 + self.split_k - 1

@@ -22,7 +22,7 @@ _STAGING_BYTES = 512
 _MAPS_BYTES = 2 * 128  # of one operand
 _EXTENT_BYTES = 12
 _SCHEDULE_BYTES = 2392
-_WORKSPACE_BYTES = 464  # at most
+_WORKSPACE_BYTES = 480  # at most
 
 # Each architecture's operands go before the middle ones, and its kernel after them.
 FIRST_SOURCES = (

@@ -51,6 +51,7 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
         *_FOR_SHARING,
         *headers("sm90", "tokens math first_step gemm"),
         *tiled.LAST_SOURCES,
+        *headers("sm90", "bands"),
     )
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
         "block_m": range(8, 257, 8),
@@ -73,6 +74,10 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
     def copies_tokens(self) -> bool:
         """Whether it widens each token once, into a copy of A."""
         return self.own_steps > 0 or not self.widening_warps
+
+    @property
+    def entry(self) -> str:
+        return "launch_in_bands" if self.copies_tokens else "launch"
 
     def math_warps(self, products: int) -> int:
         return 12 if products * self.block_n == 192 else 8
@@ -115,7 +120,7 @@ class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
             _FOR_SHARING: sharing,
             headers("common", "cut_tokens"): not sharing,
             headers("common", "scratch"): sharing or self.copies_tokens,
-            headers("sm90", "wide_copy"): self.copies_tokens,
+            headers("sm90", "wide_copy bands"): self.copies_tokens,
             headers("sm90", "meanwhile"): self.own_steps > 0,
             headers("sm90", "beforehand"): not self.widening_warps,
         }

@@ -20,10 +20,7 @@ def read_finals(path: Path) -> list[Final]:
     finals: dict[tuple[str, str, str], Final] = {}
     for line, text in entries(path, "final"):
         try:
-            fields = msgspec.json.decode(text, type=dict)
-            if "shape" in fields:  # which stands for a list of one
-                fields["shapes"] = [fields["shape"]]
-            final = msgspec.convert(fields, Final)
+            final = msgspec.json.decode(text, type=Final)
             for spec in final.shapes:
                 _target(final).board.shape(spec)
         except (msgspec.DecodeError, InputError) as error:
@@ -70,7 +67,7 @@ def _merge(final: Final, editor: TableEditor) -> bool:
     note = f"measured at {winner.seconds * 1e6:.2f} µs on {final.machine}"
     if final.row is None:
         row, when = table.row_for(shapes[0]), exactly(target, shapes[0])
-        wants_a_note = shapes[0] not in target.board.ranked and row.when != when
+        wants_a_note = not row.note if row.when == when else shapes[0] not in target.board.ranked
     else:
         rows = {row.condition: row for row in table.rows}
         if final.row not in rows:

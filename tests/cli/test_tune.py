@@ -182,13 +182,15 @@ def test_apply_leaves_out_a_row_that_is_gone(fp4sub, folder):
     assert row().config.stages == 4
 
 
-def test_apply_takes_a_final_with_one_shape_and_no_list(fp4sub, folder):
-    line = final(SHAPE, 2e-5, 1e-5).replace(
-        f'"shapes": ["{SHAPE}"], "row": null', f'"shape": "{SHAPE}"'
-    )
-    assert "shapes" not in line
-    Path("log").write_text(line.replace(', "by_shape": []', ""))
-    assert "Wrote 1 row" in fp4sub("tune", "--apply", "log").stdout
+def test_a_shapes_own_row_gets_a_note_only_if_it_has_none(fp4sub, folder, edit):
+    Path("log").write_text(final(SHAPE, 1e-5, 2e-5))
+    fp4sub("tune", "--apply", "log")
+    edit("note: measured at 10.00 µs on B200", "note: mine")
+    fp4sub("tune", "--apply", "log")
+    assert row().note == "mine"
+    edit("note: mine", "")
+    fp4sub("tune", "--apply", "log")
+    assert row().note == "measured at 10.00 µs on B200"
 
 
 def test_apply_refuses_a_cut_line_and_a_log_without_results(fp4sub, folder):

@@ -21,6 +21,7 @@ _GEMM_SHAPES = [
     "m: 200; n: 2880; k: 2304",
     "m: 1000; n: 384; k: 256",
     "m: 333; n: 5000; k: 768",
+    "m: 1101; n: 136; k: 25600",  # in bands, if there is a wide copy
 ]
 AWKWARD_SHAPES = {
     "grouped-gemm": [
@@ -31,7 +32,12 @@ AWKWARD_SHAPES = {
     "dual-gemm": _GEMM_SHAPES,
     "gemm": _GEMM_SHAPES,
     "gemv": ["m: 1; k: 64", "m: 131; k: 16448; l: 3", "m: 1000; k: 2304; l: 2"],
-    "mxfp4-mm": ["m: 1; n: 16; k: 64", "m: 5; n: 2896; k: 320", "m: 300; n: 208; k: 7232"],
+    "mxfp4-mm": [
+        "m: 1; n: 16; k: 64",
+        "m: 5; n: 2896; k: 320",
+        "m: 300; n: 208; k: 7232",
+        "m: 1101; n: 48; k: 25664",
+    ],
 }
 
 WAYS_TO_WIDEN = {

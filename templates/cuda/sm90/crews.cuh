@@ -23,15 +23,19 @@ static thread_local struct {
 
 template <class K>
 struct Crews<K, true> {
-  // What one warp leaves for the same warp of other workers.
-  using Parcel = uint4[K::kPatches * K::products][2][kWarpSize];
-  // For the tile that a run ends in, and for the one that it hands in.
-  using Parcels = Parcel[2][K::kMathWarps];
+  static constexpr int kPatchUnits = 2 * kWarpSize;  // of 16 bytes
 
-  Parcels* parcels;
+  uint4* parcels;
   uint32_t seal;
-  int sharing_workers;
+  uint32_t parcel_units;
+  int sharing_workers, parcels_each;
   Crew crews[kMaxWorkers];
+
+  // A parcel is what one warp leaves for the same warp of other workers: for the tile that its run
+  // ends in, or for the one that it hands in. This is where it starts.
+  HOST_DEVICE uint32_t parcel(uint32_t worker, uint32_t handed_in, uint32_t warp) const {
+    return ((handed_in * sharing_workers + worker) * K::kMathWarps + warp) * parcel_units;
+  }
 
   void plan(const Schedule<K>& schedule) {
     const Cut* cuts = schedule.cuts;
@@ -40,22 +44,28 @@ struct Crews<K, true> {
       const int tokens = schedule.first_tile(schedule.extents[start.group].m - start.token);
       return same_tile(end, end.step > 0 ? start : schedule.after_tokens(start, tokens));
     };
-    sharing_workers = 0;
+    sharing_workers = 0, parcels_each = 1;
     for (int first = 0, end; first < schedule.workers; first = end) {
       for (end = first + 1; cuts[end].step > 0 && ends_in_first_tile(end);) ++end;
       const int members = end - first, senders = members + (cuts[end].step > 0);
       for (int worker = first; worker < end; ++worker)
         crews[worker] = {uint8_t(first), uint8_t(members), uint8_t(senders)};
       if (senders > 1) sharing_workers = first + senders;
+      if (senders > members) parcels_each = 2;
     }
+
+    int tokens = 0;
+    for (int group = 0; group < schedule.groups; ++group)
+      tokens = larger(tokens, smaller(schedule.extent(group).m, K::block_m));
+    parcel_units = ceil_div(tokens * K::kWide, 32) * K::products * kPatchUnits;
   }
 
   void prepare_launch(int device) {
     if (sharing_workers == 0) return;
     auto& store = parcel_stores[device];
-    if (store.scratch.reserve(sharing_workers * sizeof(Parcels)) || store.seal == kSeals)
+    if (store.scratch.reserve(parcel(0, parcels_each, 0) * sizeof(uint4)) || store.seal == kSeals)
       store.scratch.clear(), store.seal = 0;
-    parcels = static_cast<Parcels*>(store.scratch.address());
+    parcels = static_cast<uint4*>(store.scratch.address());
     seal = ++store.seal;
   }
 };

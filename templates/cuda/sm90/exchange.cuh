@@ -68,9 +68,11 @@ class Exchange {
   DEVICE void send(int index, const Patch& patch, int product) const {
     if (owns(index)) return;
     const Workspace<K>& workspace = arguments_.workspace;
-    auto& slot = workspace.parcels[blockIdx.x][hands_in_][warp_][index * K::products + product];
+    uint4* parcel =
+        workspace.parcels + workspace.parcel(blockIdx.x, hands_in_, warp_) + lane_index();
+    uint4* slot = parcel + (index * K::products + product) * Workspace<K>::kPatchUnits;
     for (int i = 0; i < 2; ++i)
-      st_relaxed(slot[i][lane_index()], sealed(patch.quad(i), workspace.seal));
+      st_relaxed(slot[i * kWarpSize], sealed(patch.quad(i), workspace.seal));
   }
 
   // Brings the others' parts into the shared memory that the pipeline has finished with.
@@ -97,7 +99,7 @@ class Exchange {
   // Tries for `count` parts from `first` on, and says how many of them in a row had come.
   DEVICE int fetch(int first, int count) const {
     const uint32_t own_offset = offset(first + lane_index());
-    const uint4* all = reinterpret_cast<const uint4*>(arguments_.workspace.parcels) + lane_index();
+    const uint4* all = arguments_.workspace.parcels + lane_index();
     uint4 parts[kAtOnce][2] = {};
 #pragma unroll
     for (int i = 0; i < kAtOnce; ++i) {
@@ -122,8 +124,7 @@ class Exchange {
     const uint32_t other = crew_.first + place % others_;
     const uint32_t worker = other + (other >= blockIdx.x);
     const bool handed_in = worker == crew_.first + crew_.members;
-    const uint32_t parcel = (2 * worker + handed_in) * K::kMathWarps + warp_;
-    return (parcel * K::kPatches * K::products + slot) * 2 * kWarpSize;
+    return arguments_.workspace.parcel(worker, handed_in, warp_) + slot * Workspace<K>::kPatchUnits;
   }
 
   const Arguments<K>& arguments_;

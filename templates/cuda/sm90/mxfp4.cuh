@@ -35,6 +35,10 @@ struct TokenPlace {
   }
 };
 
+inline void skip_tokens(Addresses<1>& at, int64_t elements) {
+  at.a = static_cast<const uint16_t*>(at.a) + elements;
+}
+
 // This thread's block of a chunk of token `row`, straight from global memory.
 DEVICE Octet fetch_octet(const Addresses<1>& at, const Extent& extent, uint32_t row,
                          uint32_t chunk) {

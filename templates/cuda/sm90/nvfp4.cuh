@@ -76,6 +76,12 @@ struct OctetPlace {
 template <class K>
 using TokenPlace = OctetPlace<BoardTokens<K>>;
 
+template <int Products>
+void skip_tokens(Addresses<Products>& at, int64_t elements) {
+  at.a = static_cast<const uint8_t*>(at.a) + elements / 2;
+  at.sfa = static_cast<const uint8_t*>(at.sfa) + elements / 16;
+}
+
 // This thread's part of a chunk of token `row`, straight from global memory.
 template <int Products>
 DEVICE Octet fetch_octet(const Addresses<Products>& at, const Extent& extent, uint32_t row,
