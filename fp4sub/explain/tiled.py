@@ -14,7 +14,7 @@ from fp4sub.kernels.tiled import ATOM_ROWS, TiledGemm
 from fp4sub.kernels.wgmma import MXFP4_SCALE_BYTES, Wgmma
 from fp4sub.sources import Sources
 
-_BAND_BYTES = 25 << 20
+_BAND_BYTES = 16 << 20
 
 
 def footprint(config: TiledGemm, target: Target, shape: Shape, sources: Sources) -> Footprint:

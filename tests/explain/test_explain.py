@@ -115,7 +115,7 @@ def test_tokens_that_are_widened_meanwhile_come_packed_for_the_first_steps():
 def test_a_wide_copy_that_l2_cannot_hold_is_made_in_bands():
     table, shape = table_of(Wgmma(step_m=128, own_steps=3)), "m: 4096; n: 256; k: 8192"
     explanation = explained("gemm", shape, table, "H100")
-    assert (explanation.launches, explanation.padding) == (3, 0)
+    assert (explanation.launches, explanation.padding) == (4, 0)
 
 
 def test_a_shape_of_too_many_tiles_is_refused():

@@ -1,7 +1,7 @@
 // Workers read the wide copy at different places, so one that L2 cannot hold would come from memory
 // again for every strip. A taller matrix is multiplied in bands of tokens, with a launch for each.
 
-constexpr int64_t kBandBytes = 25 << 20;
+constexpr int64_t kBandBytes = 16 << 20;  // measured; L2 also has weights to hold
 constexpr int kBandStep = 128;  // at which scales, too, can be cut
 
 template <class Row>
