@@ -24,7 +24,7 @@ B200: # serves the runner NVIDIA
       step_m: 128
       stages: 5
 
-# Written by `fp4sub tune`. Rows for ranges are tuned in place, on benchmarks/ranges.txt.
+# Each row is the fastest that `fp4sub tune` found, on the shapes that it or its note names.
 H100:
   defaults: {kernel: wgmma, block_m: 128, step_m: 128, block_n: 128, stages: 5}
   shapes:

@@ -20,7 +20,7 @@ B200: # serves the runner NVIDIA
       warps: 4
       split_k: 1
 
-# Written by `fp4sub tune`. Rows for ranges are tuned in place, on benchmarks/ranges.txt.
+# Each row is the fastest that `fp4sub tune` found, on the shapes that it or its note names.
 H100:
   defaults: {kernel: gemv, warps: 4, stages: 2, cache_a: evict_normal}
   shapes:

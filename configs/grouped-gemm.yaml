@@ -18,7 +18,7 @@ B200: # serves the runners B200 and NVIDIA
       <<: *wide
       max_groups: 52
 
-# Written by `fp4sub tune`. Rows for ranges are tuned in place, on benchmarks/ranges.txt.
+# Each row is the fastest that `fp4sub tune` found, on the shapes that it or its note names.
 H100:
   defaults:
     kernel: wgmma

@@ -52,7 +52,7 @@ MI355X:
         cache_c: default
       hip: {block_m: 64, block_n: 256, waves_n: 8, split_k: 1, stages: 2, cache_c: default}
 
-# Written by `fp4sub tune`. Rows for ranges are tuned in place, on benchmarks/ranges.txt.
+# Each row is the fastest that `fp4sub tune` found, on the shapes that it or its note names.
 H100:
   defaults:
     kernel: wgmma

@@ -34,8 +34,8 @@ class Mma(Kernel, frozen=True, kw_only=True):
     sources: ClassVar[tuple[str, ...]] = (
         *headers("common", "arithmetic device host shared_memory cluster_launch"),
         *headers("sm90", "copies"),
-        *headers("mxfp4", "bf16 tokens"),
-        *headers("mma", "layout weights multiply output gemm"),
+        *headers("mxfp4", "bf16"),
+        *headers("mma", "tokens layout weights multiply output gemm"),
     )
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
         "block_m": range(8, 65, 8),

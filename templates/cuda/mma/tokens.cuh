@@ -1,6 +1,8 @@
 // One warp's way from A to quantised blocks, eight tokens by four blocks at a time. They pass
 // through shared memory, so that the copy is coalesced. Whatever lies out of range is zero.
 
+namespace mma {
+
 struct RawTokens {
   const void* values;
   uint32_t m, blocks;  // of a row
@@ -37,3 +39,5 @@ struct RawOctet {
     return place + unit / 8 * PanelBytes + row * 128 + (unit % 8 ^ swizzle) * 16;
   }
 };
+
+}  // namespace mma
