@@ -2,7 +2,7 @@
 // again for every strip. A taller matrix is multiplied in bands of tokens, with a launch for each.
 
 constexpr int64_t kBandBytes = 16 << 20;  // measured; L2 also has weights to hold
-constexpr int kBandStep = 128;  // at which scales, too, can be cut
+constexpr int kBandStep = 128;            // at which scales, too, can be cut
 
 template <class Row>
 static const char* launch_in_bands(const void* addresses, const Extent* extents, int groups,
