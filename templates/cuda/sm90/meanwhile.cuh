@@ -4,9 +4,6 @@
 //   math warps -- written: one arrival from each --> a spare warp, which meets the other CTAs'
 //   that warp --- complete: one arrival -----------> a widening warp, which now loads instead
 
-// Every launch adds 2^31 in all, so the top bit changes when its last CTA comes.
-static __device__ uint32_t meeting_count;
-
 DEVICE uint32_t ld_acquire(const uint32_t& from) {
   uint32_t value;
   asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(&from) : "memory");
@@ -27,12 +24,13 @@ struct WideCopy<K, false, true> {
   Side maps[K::max_groups];
   uint4* copies[K::max_groups];
   uint4* encoded;  // where the first copy was when the maps were made
+  uint32_t* meeting;  // every launch adds 2^31 in all, so the top bit changes when its last CTA comes
 
   void plan() { encoded = nullptr; }
 
   void prepare_launch(const Arguments<K>& arguments, int device) {
     const Schedule<K>& schedule = arguments.schedule;
-    reserve_wide_copy(copies, schedule, device);
+    meeting = reserve_wide_copy(copies, schedule, device);
     if (copies[0] == encoded) return;
     for (int group = 0; group < schedule.groups; ++group)
       maps[group].encode(copies[group], nullptr, schedule.extent(group).m,
@@ -55,10 +53,10 @@ struct WideCopy<K, false, true> {
   // Run by one thread. There are no more CTAs than SMs, so all of them come.
   DEVICE void announce(const Arguments<K>& arguments, Shared<K>& shared) const {
     maps[known<K>(arguments.start().group)].prefetch();
-    const uint32_t before = ld_acquire(meeting_count);
+    const uint32_t before = ld_acquire(*meeting);
     shared.written.wait(0);
-    red_release_add(meeting_count, blockIdx.x == 0 ? (1u << 31) - (gridDim.x - 1) : 1);
-    while ((ld_acquire(meeting_count) ^ before) >> 31 == 0) continue;
+    red_release_add(*meeting, blockIdx.x == 0 ? (1u << 31) - (gridDim.x - 1) : 1);
+    while ((ld_acquire(*meeting) ^ before) >> 31 == 0) continue;
     fence_proxy_async_global();
     shared.complete.arrive();
   }

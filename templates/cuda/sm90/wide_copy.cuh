@@ -9,19 +9,21 @@ HOST_DEVICE int octets_in(const Extent& extent) {
   return ceil_div(extent.m, 8) * ceil_div(extent.k, kChunkK);
 }
 
-// Gives each group its place.
+// Gives each group its place. Returns a word for CTAs to meet at, which lies before the copy and is
+// zero when new. As a __device__ variable, it would slow the launch of every kernel in the file.
 template <class K>
-void reserve_wide_copy(uint4* (&copies)[K::max_groups], const Line<K>& line, int device) {
-  size_t starts[K::max_groups + 1] = {};
+uint32_t* reserve_wide_copy(uint4* (&copies)[K::max_groups], const Line<K>& line, int device) {
+  size_t starts[K::max_groups + 1] = {kChunkUnits};
   for (int group = 0; group < line.groups; ++group) {
     const Extent& extent = line.extent(group);
     starts[group + 1] =
         starts[group] + size_t{kChunkUnits} * extent.m * ceil_div(extent.k, kChunkK);
   }
   Scratch& scratch = wide_copies[device];
-  scratch.reserve(starts[line.groups] * sizeof(uint4));
+  if (scratch.reserve(starts[line.groups] * sizeof(uint4))) scratch.clear();
   for (int group = 0; group < line.groups; ++group)
     copies[group] = static_cast<uint4*>(scratch.address()) + starts[group];
+  return static_cast<uint32_t*>(scratch.address());
 }
 
 // Through `staging`, each thread comes to hold 16 adjacent bytes.
