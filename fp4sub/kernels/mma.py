@@ -18,6 +18,7 @@ from fp4sub.kernels.nvidia import (
 
 STEP_K = 128
 _QUAD_BYTES = 512
+_BARRIER_BYTES = 16  # with its padding
 _WORKING_REGISTERS = 32
 
 
@@ -32,7 +33,7 @@ class Mma(Kernel, frozen=True, kw_only=True):
     name: ClassVar[str] = "mma"
     launcher: ClassVar[str] = MXFP4_LAUNCHER
     sources: ClassVar[tuple[str, ...]] = (
-        *headers("common", "arithmetic device host shared_memory cluster_launch"),
+        *headers("common", "arithmetic device host shared_memory barrier cluster_launch"),
         *headers("sm90", "copies"),
         *headers("mxfp4", "bf16"),
         *headers("mma", "tokens layout weights multiply output gemm"),
@@ -51,8 +52,10 @@ class Mma(Kernel, frozen=True, kw_only=True):
         return "mma::launch"
 
     def shared_bytes(self, board: Board) -> int:
-        quads = self.block_m * self.block_n // 128 + self.split_k - 1
-        return self.warps * (self.stages * self.block_m * STEP_K * 2 + quads * _QUAD_BYTES)
+        tokens = self.warps * self.stages * self.block_m * STEP_K * 2
+        quads = self.block_m * self.block_n // 128
+        inbox = quads + self.split_k - 1 if self.split_k > 1 else 0
+        return tokens + (self.warps * quads + inbox) * _QUAD_BYTES + _BARRIER_BYTES
 
     @property
     def registers(self) -> int:

@@ -9,6 +9,14 @@ DEVICE uint32_t mapa(uint32_t address, int rank) {
   return mapped;
 }
 
+DEVICE void st_async(uint32_t address, float4 quad, uint32_t barrier) {
+  asm volatile(
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 "
+      "[%0], {%1, %2, %3, %4}, [%5];" ::"r"(address),
+      "f"(quad.x), "f"(quad.y), "f"(quad.z), "f"(quad.w), "r"(barrier)
+      : "memory");
+}
+
 DEVICE void cluster_arrive_relaxed() {
   asm volatile("barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
 }

@@ -8,14 +8,6 @@
 // Senders arrive even where they have nothing to send, or a slice that owns no patch of a small
 // tile could run two phases ahead.
 
-DEVICE void st_async(uint32_t address, float4 quad, uint32_t barrier) {
-  asm volatile(
-      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 "
-      "[%0], {%1, %2, %3, %4}, [%5];" ::"r"(address),
-      "f"(quad.x), "f"(quad.y), "f"(quad.z), "f"(quad.w), "r"(barrier)
-      : "memory");
-}
-
 // One warp's share of shared memory, for tiles of up to `Patches` patches.
 template <class K, int Patches, bool Split = (K::split_k > 1)>
 struct Inbox {

@@ -9,7 +9,7 @@ __global__ void __launch_bounds__(K::kThreads, 1) gemm(const __grid_constant__ P
   const uint32_t warp = warp_index(), first_block = slice<K>() * problem.slice_blocks;
   const Tile tile{blockIdx.x * K::block_m, blockIdx.y * K::block_n, first_block,
                   min(first_block + problem.slice_blocks, problem.a.blocks)};
-  if constexpr (K::split_k > 1) cluster_arrive_relaxed();
+  if constexpr (K::split_k > 1) open_inbox(shared, problem);
 
   Sums<K> sums = {};
   multiply<K>(sums, shared, problem, tile, warp);

@@ -18,18 +18,19 @@ struct Kernel : Row {
 
   // A quad is a thread's two weights by two tokens, of one slab and one octet of tokens.
   static constexpr int kQuads = kSlabs * kOctets;
-  static constexpr int kShares = Row::warps * Row::split_k;
 };
 
 template <class K>
 using Sums = float[K::kSlabs][K::block_m / 2];
 
+using Quad = float4[kWarpSize];
+
 template <class K>
 struct Shared {
-  static constexpr int kPartials = (K::kQuads + K::split_k - 1) * K::warps;
-
   uint8_t tokens[K::warps][K::stages][2][K::kPanelBytes];
-  float4 partials[kPartials][kWarpSize];
+  Quad partials[K::kQuads][K::warps];
+  Quad inbox[K::split_k > 1 ? K::kQuads + K::split_k - 1 : 0];
+  Barrier delivered;  // one arrival, and the bytes of every quad that this slice owns
 };
 
 // Blocks are counted in 32 bits, so that each address takes one instruction.
@@ -41,6 +42,8 @@ struct Problem {
   uint32_t n;
   uint32_t slice_blocks;
   uint32_t slices_inverse;  // 2^16 over their number, rounded up
+
+  DEVICE uint32_t over_slices(uint32_t count) const { return count * slices_inverse >> 16; }
 };
 
 // The part of the product that a CTA computes.

@@ -17,7 +17,7 @@ DEVICE uint32_t fma_bf16x2(uint32_t a, uint32_t b, uint32_t c) {
   return a;
 }
 
-// The larger magnitudes, with signs that mean nothing.
+// The larger magnitudes, each with the product of the two signs.
 DEVICE uint32_t max_abs_bf16x2(uint32_t a, uint32_t b) {
   asm("max.xorsign.abs.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
   return a;
@@ -59,23 +59,23 @@ struct TokenBlock {
     uint32_t largest = tree[kBlockK - 2];
     largest = max_abs_bf16x2(largest, largest >> 16) & 0x7FFF;
 
-    // The scale is a quarter of the largest value's power of two, rounded up from 1.75.
-    constexpr int kSmallestScale = 0x40, kHuge = 120 + 127 << 7, kHeadroom = 16;
-    const int scale = max(int(largest + 0x20 & kExponentBits) - (2 << 7), kSmallestScale);
+    // The scale is a quarter of the largest value's power of two, rounded up from 1.75, and at
+    // least 2^-127. `least` is one and a half times that.
+    constexpr int kSmallest = 0x60, kHuge = 120 + 127 << 7, kHeadroom = 16;
+    const int least = max(int(largest + 0x20 & kExponentBits) - (2 << 7) + 0x40, kSmallest);
     const bool huge = largest >= kHuge;  // so that the sum below would overflow
     const bool any_huge = __any_sync(kWholeWarp, huge);
     const int shift = huge ? kHeadroom : 0;
     if (any_huge) multiply(power_of_two(127 - shift));
-    const uint32_t least_unit = (scale - (shift << 7)) * kBothHalves;
+    const uint32_t least_twice = (least - (shift << 7)) * kBothHalves;
 
-    // Codes lie half a unit apart, where the unit is the value's power of two, but at least the
-    // scale. So do bf16 values around 96 units, and adding that does the rounding.
-    constexpr uint32_t k96 = 0x42C0 * kBothHalves, kMinus96 = 0xC2C0 * kBothHalves;
+    // Around 64 times a value, or 64 times `least` if that is more, bf16 values lie as far apart as
+    // the codes around it. So subtracting that does the rounding. At a tie, its last bit is even.
+    constexpr uint32_t k64 = 0x4280 * kBothHalves, kMinus64 = 0xC280 * kBothHalves;
 #pragma unroll
     for (int i = 0; i < kPairs; ++i) {
-      uint32_t& pair = pairs[i];
-      const uint32_t unit = max_abs_bf16x2(pair & kExponentBits * kBothHalves, least_unit);
-      pair = fma_bf16x2(unit, kMinus96, fma_bf16x2(unit, k96, pair));
+      const uint32_t coarse = max_abs_bf16x2(pairs[i], least_twice);
+      pairs[i] = fma_bf16x2(coarse, k64, fma_bf16x2(coarse, kMinus64, pairs[i]));
     }
     if (any_huge) multiply(power_of_two(127 + shift));
   }

@@ -24,7 +24,8 @@ struct WideCopy<K, false, true> {
   Side maps[K::max_groups];
   uint4* copies[K::max_groups];
   uint4* encoded;  // where the first copy was when the maps were made
-  uint32_t* meeting;  // every launch adds 2^31 in all, so the top bit changes when its last CTA comes
+  uint32_t*
+      meeting;  // every launch adds 2^31 in all, so the top bit changes when its last CTA comes
 
   void plan() { encoded = nullptr; }
 
