@@ -46,7 +46,10 @@ struct Piece {
       asm volatile("ld.global%6.L2::cache_hint.v4.b32 {%0, %1, %2, %3}, [%4], %5;"
                    : "=r"(codes[0]), "=r"(codes[1]), "=r"(codes[2]), "=r"(codes[3])
                    : "l"(at), "l"(uint64_t{Hint}), "C"(Role::kL1));
-      asm volatile("ld.global%2.b16 %0, [%1];" : "=h"(scales[0]) : "l"(scales_at), "C"(Role::kL1));
+      // A warp takes only 64 bytes of scales, so L2 fetches those of the next warps too.
+      asm volatile("ld.global%3.L2::cache_hint.L2::256B.b16 %0, [%1], %2;"
+                   : "=h"(scales[0])
+                   : "l"(scales_at), "l"(uint64_t{Hint}), "C"(Role::kL1));
     } else {
       asm volatile("ld.global%9%10.v8.b32 {%0, %1, %2, %3, %4, %5, %6, %7}, [%8];"
                    : "=r"(codes[0]), "=r"(codes[1]), "=r"(codes[2]), "=r"(codes[3]), "=r"(codes[4]),
