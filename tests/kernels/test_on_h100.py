@@ -72,6 +72,13 @@ def test_a_random_row_is_right_on_awkward_shapes(load, board, kernel, index):
         assert [(v.shape, v.failure) for v in verdicts if v.failure] == []
 
 
+def test_mma_is_right_with_any_number_of_its_slices(load):
+    tester, board = load("mxfp4-mm", Mma(block_n=48, warps=4, split_k=8)), find_board("mxfp4-mm")
+    for slices in range(1, 9):
+        verdicts = tester.verdicts(board.shape(f"m: 13; n: 80; k: {512 * slices}"))
+        assert [(v.shape, v.failure) for v in verdicts if v.failure] == []
+
+
 @pytest.mark.parametrize("widening", WAYS_TO_WIDEN)
 @pytest.mark.parametrize("division", [{"split_k": 3}, {"share_k": 8}], ids=str)
 def test_no_call_sees_what_an_earlier_one_left_in_memory(load, division, widening):

@@ -30,7 +30,7 @@ struct Shared {
   uint8_t tokens[K::warps][K::stages][2][K::kPanelBytes];
   Quad partials[K::kQuads][K::warps];
   Quad inbox[K::split_k > 1 ? K::kQuads + K::split_k - 1 : 0];
-  Barrier delivered;  // one arrival, and the bytes of every quad that this slice owns
+  Barrier delivered;  // one arrival, and the bytes that the other slices send
 };
 
 // Blocks are counted in 32 bits, so that each address takes one instruction.

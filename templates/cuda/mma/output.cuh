@@ -29,7 +29,7 @@ DEVICE void open_inbox(Shared<K>& shared, const Problem& problem) {
   if (threadIdx.x == 0) {
     const uint32_t owned = problem.over_slices(K::kQuads - slice<K>() + slices<K>() - 1);
     shared.delivered.init(1);
-    shared.delivered.arrive_expect_tx(owned * slices<K>() * sizeof(Quad));
+    shared.delivered.arrive_expect_tx(owned * (slices<K>() - 1) * sizeof(Quad));
     fence_mbarrier_init();
   }
   __syncwarp();
@@ -40,19 +40,23 @@ DEVICE void open_inbox(Shared<K>& shared, const Problem& problem) {
 template <class K>
 DEVICE void send_quad(Shared<K>& shared, const Problem& problem, uint32_t quad, float4 sums) {
   const uint32_t first = problem.over_slices(quad) * slices<K>(), owner = quad - first;
-  const uint32_t slot = shared_address(&shared.inbox[first + slice<K>()][lane_index()]);
-  st_async(mapa(slot, owner), sums, mapa(shared.delivered.address(), owner));
+  float4& slot = shared.inbox[first + slice<K>()][lane_index()];
+  if (owner == slice<K>()) {
+    slot = sums;  // and this same thread reads it back
+  } else {
+    st_async(mapa(shared_address(&slot), owner), sums, mapa(shared.delivered.address(), owner));
+  }
 }
 
 template <class K>
 DEVICE void store_inbox(Shared<K>& shared, const Problem& problem, const Tile& tile,
                         uint32_t warp) {
 #pragma unroll 1
-  for (uint32_t quad = warp * slices<K>() + slice<K>(); quad < K::kQuads;
-       quad += K::warps * slices<K>()) {
+  for (uint32_t quad = warp; quad < K::kQuads; quad += K::warps) {
+    const uint32_t first = problem.over_slices(quad) * slices<K>();
+    if (quad - first != slice<K>()) continue;
     shared.delivered.wait(0);
-    const Quad* parts = &shared.inbox[quad - slice<K>()];
-    store_quad<K>(problem, tile, quad, sum_of<K::split_k>(parts, slices<K>()));
+    store_quad<K>(problem, tile, quad, sum_of<K::split_k>(&shared.inbox[first], slices<K>()));
   }
 }
 

@@ -126,6 +126,25 @@ __global__ void two_phases(const u8*, u8* out) {
   out[threadIdx.x] = completed;
 }
 
+// Each CTA sends a word to the next of its cluster.
+__global__ void send_async(const u8*, u8* out) {
+  __shared__ struct {
+    u64 barrier;
+    u32 word;
+  } inbox;
+  u32 here = __cvta_generic_to_shared(&inbox), there;
+  ASM("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(there) : "r"(here),
+      "r"((blockIdx.x + 1) % gridDim.x));
+  ASM("mbarrier.init.shared.b64 [%0], 1; mbarrier.arrive.expect_tx.shared.b64 _, [%0], 4;" : : "r"(
+      here));
+  ASM("barrier.cluster.arrive; barrier.cluster.wait;" : :);
+  ASM("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.u32 [%0+8], %1, [%0];" : : "r"(
+          there),
+      "r"(blockIdx.x + 1));
+  ASM("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra again; }" : : "r"(here));
+  out[blockIdx.x] = inbox.word;
+}
+
 void launch(const char* name, const int* settings, u8* in, u8* out) {
   const struct {
     const char* name;
@@ -150,6 +169,7 @@ void launch(const char* name, const int* settings, u8* in, u8* out) {
       {"constant expression", constant_expression},
       {"register expression", register_expression},
       {"two phases", two_phases},
+      {"send async", send_async},
   };
   cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
   cluster.val.clusterDim = {u32(settings[2]), 1, 1};

@@ -123,6 +123,7 @@ void store_async(Step& step) {
     Payload payload;
     SharedPlace to, barrier;
   };
+  if (step.cluster().ctas.size() == 1) fail("illegal", "st.async needs a cluster of several CTAs");
   const int barrier_input = step.inputs() - kAddressInputs;
   std::vector<Store> stores;
   for (int lane : each(step.active)) {
