@@ -24,42 +24,47 @@ H100:
   defaults: {kernel: wgmma, block_m: 128, step_m: 128, block_n: 64, stages: 4}
   shapes:
     - when: {m: 256, n: 4096, k: 7168}
-      note: measured at 40.74 µs on NVIDIA H100 80GB HBM3
+      note: measured at 40.67 µs on NVIDIA H100 80GB HBM3
       own_steps: 4
       wide_stages: 4
     - when: {m: 512, n: 4096, k: 7168}
-      note: measured at 75.43 µs on NVIDIA H100 80GB HBM3
+      note: measured at 74.27 µs on NVIDIA H100 80GB HBM3
       own_steps: 4
       block_n: 128
+      stages: 3
+      share_k: 4
     - when: {m: 256, n: 3072, k: 4096}
-      note: measured at 22.58 µs on NVIDIA H100 80GB HBM3
+      note: measured at 22.65 µs on NVIDIA H100 80GB HBM3
       block_n: 96
       stages: 3
       split_k: 2
       own_steps: 2
       batch: 2
     - when: {m: 512, n: 3072, k: 7168}
-      note: measured at 59.65 µs on NVIDIA H100 80GB HBM3
+      note: measured at 59.35 µs on NVIDIA H100 80GB HBM3
       own_steps: 4
       block_n: 96
     - when: {m: {max: 32}}
-      note: "measured at 16.19 µs on NVIDIA H100 80GB HBM3, the geomean for 2×6144×4096, 12×3072×8192, 32×7168×2560"
+      note: "measured at 16.15 µs on NVIDIA H100 80GB HBM3, the geomean for 2×6144×4096, 12×3072×8192, 32×7168×2560"
       block_m: 32
       step_m: 16
       share_k: 8
       stages: 7
       wide_stages: 4
     - when: {m: {max: 256}}
-      note: "measured at 21.15 µs on NVIDIA H100 80GB HBM3, the geomean for 56×4096×5120, 112×3584×4096, 208×5120×3072"
+      note: "measured at 21.11 µs on NVIDIA H100 80GB HBM3, the geomean for 56×4096×5120, 112×3584×4096, 208×5120×3072"
       step_m: 112
       share_k: 4
       block_m: 112
       own_steps: 4
       batch: 2
-    - note: "measured at 97.10 µs on NVIDIA H100 80GB HBM3, the geomean for 400×3584×4096, 900×4096×2560, 2560×5120×5120"
-      widening_warps: 4
+    - when: {m: {max: 2048}}
+      note: "measured at 70.90 µs on NVIDIA H100 80GB HBM3, the geomean for 400×3584×4096, 900×4096×2560, 1792×3072×4608"
       block_n: 128
-      step_m: 128
       cache_b: evict_normal
       own_steps: 2
+      share_k: 4
+    - note: "measured at 466.64 µs on NVIDIA H100 80GB HBM3, the geomean for 2560×5120×5120, 3584×4352×7168"
+      block_n: 128
+      cache_b: evict_normal
       share_k: 4

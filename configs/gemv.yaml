@@ -25,28 +25,28 @@ H100:
   defaults: {kernel: gemv, warps: 4, stages: 2, cache_a: evict_normal}
   shapes:
     - when: {m: 7168, k: 16384, l: 1}
-      note: measured at 25.91 µs on NVIDIA H100 80GB HBM3
+      note: measured at 25.86 µs on NVIDIA H100 80GB HBM3
       block_m: 3
       warps: 8
       split_k: 8
     - when: {m: 4096, k: 7168, l: 8}
-      note: measured at 46.73 µs on NVIDIA H100 80GB HBM3
+      note: measured at 46.82 µs on NVIDIA H100 80GB HBM3
       block_m: 4
       split_k: 4
     - when: {m: 7168, k: 2048, l: 4}
-      note: measured at 14.67 µs on NVIDIA H100 80GB HBM3
+      note: measured at 14.75 µs on NVIDIA H100 80GB HBM3
       block_m: 4
       warps: 2
       split_k: 2
       cache_a: evict_first
     - when: {k: {max: 1024}}
-      note: "measured at 5.90 µs on NVIDIA H100 80GB HBM3, the geomean for 512×512×2, 8192×1024×4"
+      note: "measured at 5.84 µs on NVIDIA H100 80GB HBM3, the geomean for 512×512×2, 8192×1024×4"
       block_m: 4
       split_k: 1
       stages: 1
       cache_a: evict_first
     - when: {k: {max: 4096}}
-      note: "measured at 7.39 µs on NVIDIA H100 80GB HBM3, the geomean for 256×2048×1, 3072×3072×2, 8192×3584×2"
+      note: "measured at 7.29 µs on NVIDIA H100 80GB HBM3, the geomean for 256×2048×1, 3072×3072×2, 8192×3584×2"
       block_m: 4
       split_k: 2
       cache_a: evict_first

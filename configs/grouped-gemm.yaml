@@ -29,15 +29,15 @@ H100:
     max_groups: 16 # more would add host time to every call
   shapes:
     - when: {g: 8, m: 248, n: 4096, k: 7168}
-      note: measured at 99.57 µs on NVIDIA H100 80GB HBM3
+      note: measured at 100.51 µs on NVIDIA H100 80GB HBM3
       share_k: 4
       max_groups: 8
     - when: {g: 8, m: 196, n: 7168, k: 2048}
-      note: measured at 62.97 µs on NVIDIA H100 80GB HBM3
+      note: measured at 62.49 µs on NVIDIA H100 80GB HBM3
       block_m: 112
       max_groups: 8
     - when: {g: 2, m: 320, n: 3072, k: 4096}
-      note: measured at 24.00 µs on NVIDIA H100 80GB HBM3
+      note: measured at 23.94 µs on NVIDIA H100 80GB HBM3
       block_n: 128
       step_m: 112
       own_steps: 4
@@ -46,7 +46,7 @@ H100:
       block_m: 112
       widening_warps: 8
     - when: {g: 2, m: 384, n: 4096, k: 1536}
-      note: measured at 13.35 µs on NVIDIA H100 80GB HBM3
+      note: measured at 13.28 µs on NVIDIA H100 80GB HBM3
       block_n: 128
       step_m: 128
       own_steps: 3
@@ -56,7 +56,7 @@ H100:
       widening_warps: 8
       batch: 2
     - when: {m: {max: 64}}
-      note: "measured at 21.87 µs on NVIDIA H100 80GB HBM3, the geomean for [2,1,3,1,2,1]×3072×5120, [16,32,8,24]×7168×2048, [60,20,45,10,33,52,5,28]×2048×4096"
+      note: "measured at 21.89 µs on NVIDIA H100 80GB HBM3, the geomean for [2,1,3,1,2,1]×3072×5120, [16,32,8,24]×7168×2048, [60,20,45,10,33,52,5,28]×2048×4096"
       block_m: 64
       block_n: 128
       share_k: 4
@@ -64,7 +64,7 @@ H100:
       block_k: 256
       cache_b: evict_first
       batch: 2
-    - note: "measured at 44.26 µs on NVIDIA H100 80GB HBM3, the geomean for [70,20,110,45,90,30,15,66,81,12,50,39]×2048×2560, [150,260,90,200]×3584×3072, [900,1500,600]×4096×2560"
+    - note: "measured at 44.63 µs on NVIDIA H100 80GB HBM3, the geomean for [70,20,110,45,90,30,15,66,81,12,50,39]×2048×2560, [150,260,90,200]×3584×3072, [900,1500,600]×4096×2560"
       step_m: 32
       share_k: 4
       cache_b: evict_first

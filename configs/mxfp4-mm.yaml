@@ -61,44 +61,44 @@ H100:
     triton: {convert: software, block_m: 16, block_n: 64, block_k: 256, stages: 2}
   shapes:
     - when: {m: 4, n: 2880, k: 512}
-      note: measured at 3.64 µs on NVIDIA H100 80GB HBM3
+      note: measured at 3.58 µs on NVIDIA H100 80GB HBM3
       kernel: mma
       mma: {block_m: 8, block_n: 16}
     - when: {m: 16, n: 2112, k: 7168}
-      note: measured at 9.47 µs on NVIDIA H100 80GB HBM3
+      note: measured at 8.93 µs on NVIDIA H100 80GB HBM3
       kernel: mma
       mma: {warps: 8, stages: 2, split_k: 2}
       wgmma: {block_m: 16, step_m: 16, share_k: 8, stages: 8}
     - when: {m: 32, n: 4096, k: 512}
-      note: measured at 4.55 µs on NVIDIA H100 80GB HBM3
+      note: measured at 4.50 µs on NVIDIA H100 80GB HBM3
       kernel: mma
       mma: {stages: 1}
     - when: {m: 32, n: 2880, k: 512}
-      note: measured at 4.14 µs on NVIDIA H100 80GB HBM3
+      note: measured at 4.32 µs on NVIDIA H100 80GB HBM3
       kernel: mma
       mma: {stages: 2, block_n: 48}
     - when: {m: 64, n: 7168, k: 2048}
-      note: measured at 10.54 µs on NVIDIA H100 80GB HBM3
-      wgmma: {widening_warps: 8, split_k: 2, own_steps: 3, stages: 5, wide_stages: 4}
+      note: measured at 10.23 µs on NVIDIA H100 80GB HBM3
+      wgmma: {widening_warps: 8, split_k: 2, own_steps: 3, stages: 4, wide_stages: 3, step_m: 16}
     - when: {m: 256, n: 3072, k: 1536}
-      note: measured at 10.46 µs on NVIDIA H100 80GB HBM3
+      note: measured at 10.29 µs on NVIDIA H100 80GB HBM3
       wgmma: {block_n: 192, split_k: 2, own_steps: 3, step_m: 32, widening_warps: 8}
     - when: {m: {max: 8}}
-      note: "measured at 8.21 µs on NVIDIA H100 80GB HBM3, the geomean for 2×6144×4096, 4×2048×1024, 8×3072×8192"
+      note: "measured at 7.94 µs on NVIDIA H100 80GB HBM3, the geomean for 2×6144×4096, 4×2048×1024, 8×3072×8192"
       kernel: mma
       mma: {block_m: 8, warps: 8, stages: 2}
       wgmma: {block_m: 8, step_m: 8, share_k: 8, stages: 8}
     - when: {m: {max: 32}}
-      note: "measured at 9.40 µs on NVIDIA H100 80GB HBM3, the geomean for 12×3072×6144, 32×7168×2560, 28×2048×1536"
+      note: "measured at 9.21 µs on NVIDIA H100 80GB HBM3, the geomean for 12×3072×6144, 32×7168×2560, 28×2048×1536"
       wgmma: {block_m: 32, step_m: 16, share_k: 8, stages: 6}
       triton: {split_k: 7}
     - when: {m: {max: 128}}
-      note: "measured at 13.92 µs on NVIDIA H100 80GB HBM3, the geomean for 48×4096×5120, 96×6144×2048, 120×3584×4096"
-      wgmma: {widening_warps: 8, share_k: 8, step_m: 64, block_m: 128, stages: 3, wide_stages: 2, own_steps: 2}
+      note: "measured at 13.38 µs on NVIDIA H100 80GB HBM3, the geomean for 48×4096×5120, 96×6144×2048, 120×3584×4096"
+      wgmma: {widening_warps: 8, share_k: 8, step_m: 16, block_m: 128, stages: 3, wide_stages: 3, own_steps: 2, batch: 2}
     - when: {m: {max: 512}}
-      note: "measured at 25.52 µs on NVIDIA H100 80GB HBM3, the geomean for 208×5120×3072, 400×3584×2048, 512×4096×6144"
+      note: "measured at 25.30 µs on NVIDIA H100 80GB HBM3, the geomean for 208×5120×3072, 400×3584×2048, 512×4096×6144"
       wgmma: {widening_warps: 8, block_m: 128, share_k: 1, stages: 3, own_steps: 2}
       triton: &many {quantise: separate, block_m: 64, group_m: 8}
-    - note: "measured at 69.79 µs on NVIDIA H100 80GB HBM3, the geomean for 640×4096×2560, 1280×3584×4096, 2560×5120×5120"
+    - note: "measured at 104.82 µs on NVIDIA H100 80GB HBM3, the geomean for 640×4096×2560, 1280×3584×4096, 2560×5120×5120, 3584×4352×7168"
       wgmma: {widening_warps: 0, block_m: 128, stages: 4, cache_b: evict_normal, block_n: 192, step_m: 32, share_k: 4}
       triton: *many
