@@ -110,10 +110,11 @@ def test_each_lane_tests_its_own_phase_of_an_mbarrier():
     assert launch("two phases")[1][:32] == bytes([0, 1] * 16)
 
 
-def test_an_asynchronous_store_is_illegal_in_a_cluster_of_one():
+def test_an_asynchronous_store_needs_a_launch_in_clusters():
     run, output = launch("send async", grid=2, block=1, cluster=2)
     assert not run.fault and output[:2] == b"\2\1"
-    assert launch("send async", block=1)[0].fault.kind == "illegal"
+    assert not launch("send async", block=1, cluster=1)[0].fault
+    assert launch("send async", block=1, cluster=0)[0].fault.kind == "illegal"
 
 
 def test_blocks_are_dealt_in_launch_order_to_the_least_loaded_sm():

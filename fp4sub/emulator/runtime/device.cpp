@@ -18,7 +18,7 @@ void report(const Fault& fault, int kernel) {
 static std::string text(Dim3 size) { return format("(%u, %u, %u)", size.x, size.y, size.z); }
 
 std::string check_launch(const Launch& launch) {
-  const auto& [kernel, grid, block, cluster, shared_bytes, schedule, seed] = launch;
+  const auto& [kernel, grid, block, cluster, clustered, shared_bytes, schedule, seed] = launch;
   if (!grid.volume() || grid.x >> 31 || grid.y >> 16 || grid.z >> 16) {
     return "a grid is from (1, 1, 1) to (2^31 - 1, 65535, 65535), not " + text(grid);
   }

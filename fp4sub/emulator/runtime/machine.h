@@ -33,6 +33,7 @@ enum class Schedule {
 struct Launch {
   const Kernel& kernel;
   Dim3 grid, block, cluster;
+  bool clustered;  // a size was given, if only 1
   u32 dynamic_shared_bytes;
   Schedule schedule;
   u64 seed;

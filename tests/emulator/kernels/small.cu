@@ -1,5 +1,5 @@
 // What only Blackwell has and our kernels leave out, and small misdeeds. A case's settings are its
-// grid, its block and its cluster.
+// grid, its block and its cluster, or 0 for none.
 #include "probe.cuh"
 
 #define ASM(...) asm volatile(__VA_ARGS__ : "memory")
@@ -173,7 +173,8 @@ void launch(const char* name, const int* settings, u8* in, u8* out) {
   };
   cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
   cluster.val.clusterDim = {u32(settings[2]), 1, 1};
-  const cudaLaunchConfig_t config{u32(settings[0]), u32(settings[1]), 0, nullptr, &cluster, 1};
+  const cudaLaunchConfig_t config{u32(settings[0]), u32(settings[1]), 0,
+                                  nullptr,          &cluster,         settings[2] > 0};
   if (!strcmp(name, "scalars")) scalars<<<1, 32>>>(out, 2, 3, 3, true, nullptr);
   for (const auto& entry : kernels) {
     if (!strcmp(name, entry.name)) cudaLaunchKernelEx(&config, entry.kernel, in, out);

@@ -43,17 +43,19 @@ Kernel* find_kernel(const void* stub) {
 Dim3 convert(dim3 size) { return {size.x, size.y, size.z}; }
 
 Launch describe(const Kernel& kernel, const cudaLaunchConfig_t& config) {
-  Dim3 cluster = kernel.required_cluster.x ? kernel.required_cluster : Dim3{};
+  bool clustered = kernel.required_cluster.x;
+  Dim3 cluster = clustered ? kernel.required_cluster : Dim3{};
   for (unsigned i = 0; i < config.numAttrs; ++i) {
     if (config.attrs[i].id != cudaLaunchAttributeClusterDimension) continue;
     const auto& size = config.attrs[i].val.clusterDim;
-    cluster = {size.x, size.y, size.z};
+    cluster = {size.x, size.y, size.z}, clustered = true;
   }
   const u32 shared_bytes = std::min<size_t>(config.dynamicSmemBytes, UINT32_MAX);
   return {kernel,
           convert(config.gridDim),
           convert(config.blockDim),
           cluster,
+          clustered,
           shared_bytes,
           emu_host.schedule,
           emu_host.seed};

@@ -123,7 +123,7 @@ void store_async(Step& step) {
     Payload payload;
     SharedPlace to, barrier;
   };
-  if (step.cluster().ctas.size() == 1) fail("illegal", "st.async needs a cluster of several CTAs");
+  if (!step.cluster().launch.clustered) fail("illegal", "st.async needs a launch in clusters");
   const int barrier_input = step.inputs() - kAddressInputs;
   std::vector<Store> stores;
   for (int lane : each(step.active)) {
