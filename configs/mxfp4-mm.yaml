@@ -99,6 +99,10 @@ H100:
       note: "measured at 25.30 µs on NVIDIA H100 80GB HBM3, the geomean for 208×5120×3072, 400×3584×2048, 512×4096×6144"
       wgmma: {widening_warps: 8, block_m: 128, share_k: 1, stages: 3, own_steps: 2}
       triton: &many {quantise: separate, block_m: 64, group_m: 8}
-    - note: "measured at 104.82 µs on NVIDIA H100 80GB HBM3, the geomean for 640×4096×2560, 1280×3584×4096, 2560×5120×5120, 3584×4352×7168"
+    - when: {m: {max: 2048}}
+      note: "measured at 50.34 µs on NVIDIA H100 80GB HBM3, the geomean for 640×4096×2560, 1280×3584×4096, 1792×3072×4608"
+      wgmma: {widening_warps: 4, block_m: 112, stages: 3, cache_b: evict_normal, block_n: 192, step_m: 16, share_k: 8, own_steps: 3}
+      triton: *many
+    - note: "measured at 260.92 µs on NVIDIA H100 80GB HBM3, the geomean for 2560×5120×5120, 3584×4352×7168"
       wgmma: {widening_warps: 0, block_m: 128, stages: 4, cache_b: evict_normal, block_n: 192, step_m: 32, share_k: 4}
       triton: *many
