@@ -65,7 +65,7 @@ FEW_STAGES = {"widening_warps": "4", "own_steps": "0", "stages": "2", "wide_stag
         ("gemm", "H100", {"share_k": "1", **FEW_STAGES}, ("tcgen05", "exchange.cuh", "cudaMalloc")),
         ("gemv", "B200", {}, ("mbarrier", "dp4a")),
         ("gemv", "H100", {}, ("mbarrier", "e2m1x2")),
-        ("mxfp4-mm", "H100", {"kernel": "mma"}, ("triton", "mbarrier.init", "cudaMalloc")),
+        ("mxfp4-mm", "H100", {"kernel": "mma"}, ("triton", "CUtensorMap", "cudaMalloc")),
     ],
 )
 def test_a_file_holds_only_the_parts_in_use(board, gpu, settings, absent):

@@ -2,7 +2,7 @@
 // tensor cores' left operand, so a tile can be as few as 8 tokens.
 //
 // These take a few microseconds, so latency counts most: threads start their loads at once, with
-// no tensor maps or mbarriers to set up.
+// no tensor map to fetch and no barrier to wait at.
 //
 // A step is 128 elements of k, and a warp takes one as eight rows by four blocks, a block for each
 // thread. The warps take a tile's steps in turn, and a cluster's CTAs slice k again.
