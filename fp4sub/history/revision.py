@@ -19,6 +19,9 @@ class Revision(Sources):
         self._tracked = set((listing or b"").decode(errors="replace").split("\0"))
         self._texts: dict[str, str] = {}
 
+    def listing(self) -> list[str]:
+        return sorted(name for name in self._tracked if Path(name).parent == Path("configs"))
+
     def path(self, name: str) -> Path:
         # In fp4sub's own checkout the packaged files are today's, and no part of any revision.
         if name in self._tracked or self.folder.resolve() == PACKAGED.resolve():

@@ -64,7 +64,7 @@ def load_table(target: Target, sources: Sources, settings: Mapping[str, str]) ->
 def _section(target: Target, sources: Sources) -> Entry:
     if target.gpu.name not in target.board.kernels:
         raise InputError(f"fp4sub has no {target.board.name} kernel for the {target.gpu.name}.")
-    name = f"configs/{target.board.name}.yaml"
+    name = sources.table(target.board)
     root = parse(sources.read(name), str(sources.path(name)))
     sections: Layer = {}
     for key, entry in root.fields("a table").items():

@@ -43,8 +43,9 @@ def apply(finals: Iterable[Final]) -> Iterator[str]:
     for final in finals:
         by_board.setdefault(find_board(final.board).name, []).append(final)
     for board, results in by_board.items():
-        path = Path("configs", f"{board}.yaml")
-        editor = TableEditor(Sources(), str(path))
+        sources = Sources()
+        path = Path(sources.table(find_board(board)))
+        editor = TableEditor(sources, str(path))
         written = 0
         for final in results:
             try:

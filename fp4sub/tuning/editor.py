@@ -24,6 +24,9 @@ class _Draft(Sources):
         super().__init__()
         self._text, self._place = text, place
 
+    def listing(self) -> list[str]:
+        return []
+
     def path(self, name: str) -> Path:
         return self._place
 
