@@ -7,7 +7,6 @@ import shlex
 import sys
 import sysconfig
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -51,19 +50,6 @@ _CUDA_LIBRARY = re.compile(r"-l(?:cu\w+|nv\w+|\w+_cuda)")
 def _torch_flags(*libraries: str) -> tuple[str, ...]:
     folder = _TORCH / "lib"
     return f"-L{folder}", f"-Wl,-rpath,{folder}", *(f"-l{name}" for name in libraries)
-
-
-@cache
-def adopt_tensors() -> None:
-    """From now on, every tensor that torch allocates is in the emulator's global memory."""
-    allocator = build.Extension(
-        cuda="",
-        cpp="#include <allocator.cpp>",
-        cpp_flags=(f"-I{_STAND_INS}", f"-I{_INCLUDES[0]}", "-O1"),
-        link_flags=_torch_flags("c10"),
-        depends_on=torch.__version__,
-    )
-    device().load(allocator).emu_adopt_tensors()
 
 
 def load_inline(

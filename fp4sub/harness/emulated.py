@@ -5,12 +5,12 @@ from pathlib import Path
 
 import torch
 
-from fp4sub.emulator import inline
+from fp4sub.emulator.allocator import adopt_tensors
 from fp4sub.emulator.device import Launch, device
 from fp4sub.emulator.proof import Prover
 from fp4sub.emulator.refusal import UnsupportedError
 from fp4sub.emulator.reports import BLIND_SPOTS, SCHEDULES, Fault, Proof, Schedule
-from fp4sub.emulator.surroundings import surroundings
+from fp4sub.emulator.torch_patches import torch_patches
 from fp4sub.errors import SubmissionError
 from fp4sub.harness.backends import Backend, Call
 from fp4sub.harness.jobs import Machine
@@ -24,12 +24,12 @@ class EmulatedB200(Backend):
         software = f"torch {torch.__version__}"
         machine = Machine("emulated", "B200 on the CPU", software, BLIND_SPOTS)
         super().__init__(machine, torch.device("cpu"), synchronize=lambda: None)
-        inline.adopt_tensors()
+        adopt_tensors()
         self._prover = Prover()
         self.launches: list[Launch] = []  # of the latest call
 
     def load(self, path: Path) -> None:
-        with device().running() as run, surroundings(path):
+        with device().running() as run, torch_patches(path):
             try:
                 super().load(path)
             finally:
@@ -38,7 +38,7 @@ class EmulatedB200(Backend):
 
     def call(self, data: Data, schedule: Schedule | None = None, seed: int = 0) -> Call:
         try:
-            with device().running(schedule or SCHEDULES[0], seed) as run, surroundings(self.path):
+            with device().running(schedule or SCHEDULES[0], seed) as run, torch_patches(self.path):
                 call = super().call(data)
         except UnsupportedError as refusal:  # other shapes may take other paths
             return Call(failure=str(refusal), fault=Fault("unsupported", str(refusal)))

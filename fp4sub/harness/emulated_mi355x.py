@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from fp4sub.emulator.gfx950.hip import Libraries
-from fp4sub.emulator.gfx950.surroundings import surroundings
+from fp4sub.emulator.gfx950.torch_patches import torch_patches
 from fp4sub.emulator.reports import Schedule
 from fp4sub.harness.backends import Backend, Call
 from fp4sub.harness.jobs import Machine
@@ -25,11 +25,11 @@ class EmulatedMI355X(Backend):
 
     def load(self, path: Path) -> None:
         self._libraries = Libraries(path)
-        with surroundings(self._libraries):
+        with torch_patches(self._libraries):
             super().load(path)
 
     def call(self, data: Data, schedule: Schedule | None = None, seed: int = 0) -> Call:
-        with surroundings(self._libraries):
+        with torch_patches(self._libraries):
             call = super().call(data)
         fault = self._libraries.take_fault()
         return Call(failure=fault) if fault else call

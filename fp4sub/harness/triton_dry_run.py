@@ -21,8 +21,8 @@ from triton.compiler import CompilationError, CompiledKernel
 from triton.runtime import JITFunction
 
 from fp4sub.boards.gpus import H100, MI355X
-from fp4sub.emulator.gfx950.surroundings import PROPERTIES
-from fp4sub.emulator.surroundings import as_gpu
+from fp4sub.emulator.gfx950.torch_patches import PROPERTIES
+from fp4sub.emulator.torch_patches import as_gpu
 from fp4sub.harness.backends import load_submission
 from fp4sub.harness.problems.mxfp4_mm import blank_arguments
 from fp4sub.sources import read_text

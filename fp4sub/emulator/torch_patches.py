@@ -122,7 +122,7 @@ def emulating(
     ]
 
 
-def surroundings(submission: Path) -> AbstractContextManager[None]:
+def torch_patches(submission: Path) -> AbstractContextManager[None]:
     """Those of the emulated B200."""
     replacements = emulating(partial(inline.load_inline, submission), _refuse_foreign_package)
     return as_gpu(_PROPERTIES, replacements, _refuse_library_call)

@@ -13,7 +13,7 @@ from fp4sub.boards.gpus import MI355X
 from fp4sub.emulator.gfx950 import memory
 from fp4sub.emulator.gfx950.hip import Libraries
 from fp4sub.emulator.refusal import refuse
-from fp4sub.emulator.surroundings import as_gpu, emulating
+from fp4sub.emulator.torch_patches import as_gpu, emulating
 from fp4sub.toolchain import require
 
 PROPERTIES = SimpleNamespace(
@@ -27,7 +27,7 @@ PROPERTIES = SimpleNamespace(
 _INTERPRET = {"TRITON_INTERPRET": "1", "TRITON_FRONT_END_DEBUGGING": "1"}
 
 
-def surroundings(libraries: Libraries) -> AbstractContextManager[None]:
+def torch_patches(libraries: Libraries) -> AbstractContextManager[None]:
     replacements = [
         *emulating(libraries.load_inline, _before_import),
         (torch.Tensor, "data_ptr", memory.address_of),
