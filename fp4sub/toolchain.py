@@ -11,8 +11,6 @@ import sysconfig
 from contextlib import suppress
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 from fp4sub.boards import Gpu
 from fp4sub.boards.gpus import B200, H100, MI355X
 from fp4sub.errors import MissingError
@@ -23,11 +21,13 @@ INSTALL_RUN = f"Install the `run` extra: {shlex.quote(sys.executable)} -m pip in
 
 def cache_dir() -> Path:
     """Holds only what can be built again."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "fp4sub").absolute()
     try:
-        return user_cache_path("fp4sub", ensure_exists=True)
+        folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         remedy = "Set XDG_CACHE_HOME to a folder that can be written"
         raise OSError(f"cannot make the cache in {error.filename}. {remedy}") from error
+    return folder
 
 
 def require(module: str) -> None:

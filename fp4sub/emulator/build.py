@@ -1,21 +1,20 @@
 """Build the runtime, and CUDA sources against it. A hash of its inputs names each build."""
 
-import fcntl
-import hashlib
 import os
 import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from fp4sub.cache import cached
 from fp4sub.emulator.refusal import UnsupportedError
 from fp4sub.errors import Fp4subError, MissingError, SubmissionError
-from fp4sub.toolchain import cache_dir, cuda_home
+from fp4sub.toolchain import cuda_home
 
 RUNTIME_SOURCES = Path(__file__).with_name("runtime")
 RUNTIME_LIBRARY = "libfp4sub_emulator.so"
@@ -118,21 +117,6 @@ def _for_b200(flags: Iterable[str]) -> list[str]:
     name = usable[0] if usable else "100a"
     rest = shlex.split(_ARCHITECTURE.sub("", text))
     return [*rest, f"-gencode=arch=compute_{name},code=sm_{name}"]
-
-
-def cached(kind: str, inputs: object, build: Callable[[Path], None]) -> Path:
-    """The system releases the lock if the build is killed, and the next one starts afresh."""
-    digest = hashlib.sha256(repr(inputs).encode()).hexdigest()[:20]
-    folder = cache_dir() / "emulator" / f"{kind}-{digest}"
-    folder.parent.mkdir(exist_ok=True)
-    with folder.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "complete").exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
-            build(folder)
-            (folder / "complete").touch()
-    return folder
 
 
 def run(command: Command, folder: Path, error: type[Fp4subError] = MissingError) -> str:

@@ -121,16 +121,3 @@ def test_an_unchanged_source_is_not_built_again(monkeypatch):
     folder = build.extension(job)
     monkeypatch.setattr(build, "run", lambda *_: pytest.fail("it ran a compiler"))
     assert build.extension(job) == folder
-
-
-def test_a_build_that_was_cut_short_starts_afresh(tmp_path, monkeypatch):
-    monkeypatch.setattr(build, "cache_dir", lambda: tmp_path)
-
-    def interrupted(folder):
-        (folder / "half").touch()
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        build.cached("trial", ["inputs"], interrupted)
-    folder = build.cached("trial", ["inputs"], lambda folder: (folder / "whole").touch())
-    assert (folder / "whole").exists() and not (folder / "half").exists()

@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from fp4sub.cache import cached
 from fp4sub.clang import clang
-from fp4sub.emulator.build import cached, run
+from fp4sub.emulator.build import run
 from fp4sub.emulator.gfx950 import memory
 from fp4sub.emulator.inline import listed, without_comments
 from fp4sub.emulator.refusal import refuse
