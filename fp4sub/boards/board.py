@@ -22,6 +22,7 @@ class Board(Struct, frozen=True, kw_only=True):
     tolerance: float  # both rtol and atol
     calls_per_sample: int
     new_inputs_per_sample: bool = False
+    keeps_outputs: bool = False  # whether it checks a sample's outputs only after its last call
     ranked: tuple[Shape, ...]
     tests: tuple[Shape, ...]
     dimensions: str = "mnk"  # the sizes that vary, in the order in which they are printed

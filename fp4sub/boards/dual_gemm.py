@@ -11,6 +11,7 @@ BOARD = Board(
     deadline=date(2026, 1, 20),
     tolerance=1e-3,
     calls_per_sample=50,
+    keeps_outputs=True,
     products=2,
     ranked=(
         single(256, 4096, 7168),

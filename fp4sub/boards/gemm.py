@@ -11,6 +11,7 @@ BOARD = Board(
     deadline=date(2025, 12, 21),
     tolerance=1e-3,
     calls_per_sample=50,
+    keeps_outputs=True,
     ranked=(
         single(128, 7168, 16384),
         single(128, 4096, 7168),

@@ -11,6 +11,7 @@ BOARD = Board(
     deadline=date(2026, 2, 21),
     tolerance=1e-3,
     calls_per_sample=15,
+    keeps_outputs=True,
     dimensions="gmnk",
     ranked=(
         grouped([80, 176, 128, 72, 64, 248, 96, 160], 4096, 7168),

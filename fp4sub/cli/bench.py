@@ -94,7 +94,8 @@ def _print_table(board: Board, measurements: list[Measurement]) -> None:
 def _remarks(measurement: Measurement) -> list[str]:
     if measurement.timing is None:
         return [f"{measurement.shape} failed: {measurement.failure}"]
-    return [
+    notes = [f"Note: {measurement.remark}"] if measurement.remark else []
+    return notes + [
         f"{name}: {result.method}."
         if isinstance(result, Timing)
         else f"{name} did not run: {result}"
@@ -103,7 +104,8 @@ def _remarks(measurement: Measurement) -> list[str]:
 
 
 def _mib(memory: Memory) -> str:
-    return "<= " * bool(memory.inherited) + f"{memory.peak / 2**20:.2f}"
+    size = f"{memory.peak / 2**20:.2f}"
+    return f"<= {size}" if memory.inherited else size
 
 
 def _us(seconds: float) -> str:

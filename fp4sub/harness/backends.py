@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
 from torch.utils.file_baton import FileBaton
 
 from fp4sub.boards import Board, Gpu, Shape
@@ -60,6 +61,12 @@ class Backend:
         except Exception as error:
             return Call(failure=describe(error, self.path))
         return Call(returned)
+
+    def keep_on_host(self, tensors: list[Tensor]) -> None:
+        """These are to be CPU tensors. Only an emulator has to be told."""
+
+    def is_on_host(self, tensor: Tensor) -> bool:
+        return tensor.device.type != self.device.type
 
     def is_lost(self) -> bool:
         """Whether a fault has left the device of no more use to this process."""

@@ -1,25 +1,18 @@
 """`fp4sub bench`, inside the worker."""
 
-from collections.abc import Iterable, Iterator
-from functools import partial
-from itertools import cycle
-from typing import Any
-
-import torch
-from msgspec.structs import replace
+from collections.abc import Iterator
+from dataclasses import replace
 
 from fp4sub.boards import Shape
 from fp4sub.errors import SubmissionError
-from fp4sub.harness.backends import LOST, CustomKernel, describe, fitting, hardware, load_submission
-from fp4sub.harness.compare import mismatch, passing_dtype
+from fp4sub.harness.backends import LOST, Backend, describe, fitting, hardware
 from fp4sub.harness.jobs import Job, Machine, Measurement, Timing
 from fp4sub.harness.memory import Gauge
 from fp4sub.harness.peers import time_peers
-from fp4sub.harness.problems import problem_for
-from fp4sub.harness.problems.problem import Data, Expected
 from fp4sub.harness.timing import BACK_TO_BACK_CALLS, Stopwatch
+from fp4sub.harness.workload import Sample, Workload
 
-MAX_INPUT_BYTES = 8 << 30  # of all the distinct inputs of one sample
+MAX_INPUT_BYTES = 8 << 30  # of all the calls of one sample
 
 
 def bench(job: Job) -> Iterator[Machine | Measurement]:
@@ -27,79 +20,70 @@ def bench(job: Job) -> Iterator[Machine | Measurement]:
     yield backend.machine
     stopwatch, gauge = Stopwatch(), Gauge()
     with gauge.watching():
-        kernel = load_submission(job.path)
+        backend.load(job.path)
     for shape in job.shapes:
         with fitting(job.target.board, shape):
-            measurement = Workload(job, shape, backend.device).measure(kernel, stopwatch, gauge)
+            measurement = _measure(job, _sample(job, shape, backend), stopwatch, gauge)
         if measurement.failure and backend.is_lost():
             yield replace(measurement, failure=f"{measurement.failure}\n{LOST}")
             return
         yield measurement
 
 
-class Workload:
-    """The distinct inputs of one sample of one shape, and their right answers."""
+def _sample(job: Job, shape: Shape, backend: Backend) -> Sample:
+    board = job.target.board
+    calls = BACK_TO_BACK_CALLS if job.peers else board.calls_per_sample
+    room = MAX_INPUT_BYTES // max(1, board.least_bytes(shape))
+    return Sample(Workload(board, shape, backend, job.seed), max(1, min(calls, room)))
 
-    def __init__(self, job: Job, shape: Shape, device: torch.device) -> None:
-        self.job, self.shape = job, shape
-        self.board = board = job.target.board
-        self.problem = problem_for(board)
-        self.renews = board.new_inputs_per_sample and not job.peers
-        calls = BACK_TO_BACK_CALLS if job.peers else board.calls_per_sample
-        self.calls = max(1, min(calls, MAX_INPUT_BYTES // max(1, board.least_bytes(shape))))
-        self._rng = torch.Generator(device).manual_seed(job.seed)
-        self._renew()
 
-    def measure(self, kernel: CustomKernel, stopwatch: Stopwatch, gauge: Gauge) -> Measurement:
-        floor = self.board.floor_seconds(self.shape, self.job.target.gpu)
-        measurement = partial(Measurement, shape=self.board.spec(self.shape), floor=floor)
-        try:
-            memory = gauge.measure(kernel, self.inputs)
-            timing = self._time(kernel, stopwatch)
-        except SubmissionError as error:
-            return measurement(failure=str(error))
-        except Exception as error:
-            return measurement(failure=describe(error, self.job.path))
-        host_seconds = stopwatch.host_seconds
-        peers = time_peers(self.problem, self.inputs, stopwatch) if self.job.peers else {}
-        return measurement(timing=timing, host_seconds=host_seconds, memory=memory, peers=peers)
+def _measure(job: Job, sample: Sample, stopwatch: Stopwatch, gauge: Gauge) -> Measurement:
+    workload = sample.workload
+    board, shape = workload.board, workload.shape
+    result = Measurement(shape=board.spec(shape), floor=board.floor_seconds(shape, job.target.gpu))
+    try:
+        memory = gauge.measure(workload.backend.kernel, sample.inputs)
+        remark = _examine(workload, job.is_smallest(shape))
+        timing = _time(sample, stopwatch, renews=board.new_inputs_per_sample and not job.peers)
+    except SubmissionError as error:
+        return replace(result, failure=str(error))
+    except Exception as error:
+        return replace(result, failure=describe(error, job.path))
+    return replace(
+        result,
+        timing=timing,
+        host_seconds=stopwatch.host_seconds,
+        memory=memory,
+        remark=remark,
+        peers=time_peers(workload.problem, sample.inputs, stopwatch) if job.peers else {},
+    )
 
-    def _time(self, kernel: CustomKernel, stopwatch: Stopwatch) -> Timing:
-        """Raises SubmissionError unless the warm-up and every sample give right answers."""
-        results: list[Any] = []
-        turns = cycle(range(self.calls))
 
-        def run() -> None:
-            results[:] = [kernel(data) for data in self.inputs]
+def _examine(workload: Workload, seek_ring: bool) -> str | None:
+    """Raises SubmissionError if the board would fail it. Anything less is a remark."""
+    on_board, on_full_range = workload.examine(seek_ring)
+    if on_board.failure:
+        raise SubmissionError(on_board.failure)
+    if on_full_range.failure:
+        return "it is right on the board's inputs, but not on the full range."
+    return on_board.remark
 
-        def between() -> None:
-            # One call of each sample is checked, in rotation, and all of the first and the last.
-            self._check(results, [next(turns)])
-            if self.renews:
-                self._renew()
-            self.problem.poison(*self.inputs)
 
-        method = f"{self.calls} calls back to back on distinct inputs"
-        if self.calls == 1:
-            method = "one call" + " on new inputs" * self.renews
-        self.problem.poison(*self.inputs)
-        run()
-        self._check(results, range(self.calls))
-        timing = stopwatch.time(run, self.calls, method, between)
-        self._check(results, range(self.calls))
-        return timing
+def _time(sample: Sample, stopwatch: Stopwatch, renews: bool) -> Timing:
+    """All calls of the warm-up and of the last sample are checked, and one of every other."""
 
-    def _renew(self) -> None:
-        self.inputs: list[Data] = [
-            self.problem.generate(self.shape, "board", self._rng) for _ in range(self.calls)
-        ]
-        self._expected: list[list[Expected]] = [
-            self.problem.expected(data, with_allowance=False) for data in self.inputs
-        ]
+    def between() -> None:
+        sample.check_next()
+        if renews:
+            sample.renew()
+        sample.poison()
 
-    def _check(self, results: list[Any], calls: Iterable[int]) -> None:
-        for call in calls:
-            outputs = self.problem.outputs(results[call])
-            dtype = passing_dtype(outputs, self.problem.dtype)
-            if failure := mismatch(outputs, self._expected[call], dtype, self.board.tolerance):
-                raise SubmissionError(failure)
+    method = f"{sample.calls} calls back to back on distinct inputs"
+    if sample.calls == 1:
+        method = "one call on new inputs" if renews else "one call"
+    sample.poison()
+    sample.run()
+    sample.check_all()
+    timing = stopwatch.time(sample.run, sample.calls, method, between)
+    sample.check_all()
+    return timing

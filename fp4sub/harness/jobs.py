@@ -1,9 +1,8 @@
 """What the worker process is asked to do, and what it reports. Nothing here imports torch."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
-
-from msgspec import Struct
 
 from fp4sub.boards import Shape, Target
 from fp4sub.emulator.reports import Counts, Fault, Schedule
@@ -13,7 +12,8 @@ Distribution = Literal["board", "full-range"]
 DISTRIBUTIONS: tuple[Distribution, ...] = ("board", "full-range")
 
 
-class Job(Struct, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Job:
     path: Path  # of the submission
     target: Target
     shapes: tuple[Shape, ...]
@@ -21,8 +21,12 @@ class Job(Struct, frozen=True, kw_only=True):
     stress: bool = False
     peers: bool = False
 
+    def is_smallest(self, shape: Shape) -> bool:
+        return shape == min(self.shapes, key=self.target.board.flops, default=shape)
 
-class Machine(Struct, frozen=True):
+
+@dataclass(frozen=True)
+class Machine:
     """What a result rests on. It is a job's first report."""
 
     evidence: Literal["hardware", "emulated"]
@@ -31,17 +35,20 @@ class Machine(Struct, frozen=True):
     cannot_see: str | None = None
 
 
-class Verdict(Struct, frozen=True):
+@dataclass(frozen=True)
+class Verdict:
     shape: str
     distribution: Distribution
     failure: str | None
     fault: Fault | None = None  # the failure again, if an emulator saw it happen
     schedule: Schedule | None = None  # under which it failed, if not the default one
     counts: Counts | None = None
+    raised: bool = False  # whether the failure is an exception from the submission
     remark: str | None = None  # what is amiss, though the board would let it pass
 
 
-class Timing(Struct, frozen=True):
+@dataclass(frozen=True)
+class Timing:
     """Seconds per call."""
 
     mean: float
@@ -52,18 +59,21 @@ class Timing(Struct, frozen=True):
     method: str
 
 
-class Memory(Struct, frozen=True):
+@dataclass(frozen=True)
+class Memory:
     """Bytes of the device's memory, beyond a call's inputs and outputs."""
 
     peak: int
     inherited: int  # what the submission still held from earlier shapes, and this one may not need
 
 
-class Measurement(Struct, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Measurement:
     shape: str
     floor: float
     failure: str | None = None
     timing: Timing | None = None
     host_seconds: float | None = None  # per call
     memory: Memory | None = None
-    peers: dict[str, Timing | str] = {}  # a string says why that peer did not run
+    remark: str | None = None
+    peers: dict[str, Timing | str] = field(default_factory=dict)  # a string says why it did not run

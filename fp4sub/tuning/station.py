@@ -18,10 +18,10 @@ from fp4sub.boards import Gpu, Shape, Target
 from fp4sub.errors import SubmissionError
 from fp4sub.files import write_atomically
 from fp4sub.harness.backends import Backend, CustomKernel, describe, hardware, load_submission
-from fp4sub.harness.compare import mismatch
-from fp4sub.harness.problems import problem_for
-from fp4sub.harness.problems.problem import Data, Expected, bits, tensors_in
+from fp4sub.harness.compare import changed_input, mismatch
+from fp4sub.harness.problems.problem import tensors_in
 from fp4sub.harness.timing import BACK_TO_BACK_CALLS, Stopwatch
+from fp4sub.harness.workload import Sample, Workload
 from fp4sub.toolchain import cache_dir
 from fp4sub.tuning.lab import BUILT, CRASHED, NOT_BUILT, NOT_RUN, REFUSED, TIMED, WRONG, Result
 
@@ -37,7 +37,8 @@ class Station:
     def __init__(self, scratch: Path, announce: Callable[[float], None]) -> None:
         self._announce = announce
         self._kernels: dict[Path, CustomKernel] = {}
-        self._workloads: dict[tuple[str, Shape], Workload] = {}
+        self._samples: dict[tuple[str, Shape], Sample] = {}
+        self._passed: set[tuple[Path, Shape]] = set()
         self._opened: tuple[Backend, Stopwatch] | None = None
         shared = functools.partial(_build_once, cpp_extension.load_inline, scratch)
         cpp_extension.load_inline = shared
@@ -63,29 +64,42 @@ class Station:
         backend, stopwatch = self._device(target.gpu)
         key = target.board.name, shape
         try:
-            workload = self._workloads.pop(key, None)
+            sample = self._samples.pop(key, None)
             self._make_room()
-            workload = self._workloads[key] = workload or Workload(
-                target, shape, backend, stopwatch
-            )
+            sample = self._samples[key] = sample or _warm_sample(target, shape, backend, stopwatch)
             if path not in self._kernels:
                 self._kernels[path] = load_submission(path)
         except Exception as error:
             return Result(NOT_RUN, _brief(describe(error, path)))
 
-        self._announce(self.least_patience + MAX_SLOWDOWN * workload.floor_seconds)
+        backend.path, backend.kernel = path, self._kernels[path]
+        floor_seconds = sample.calls * target.board.floor_seconds(shape, target.gpu)
+        self._announce(self.least_patience + MAX_SLOWDOWN * floor_seconds)
         try:
-            result = workload.time(self._kernels[path], samples)
+            result = self._examine(path, sample.workload) or _time(sample, stopwatch, samples)
         except Exception as error:
-            result = Result(CRASHED if backend.is_lost() else REFUSED, describe(error, path))
+            reason = str(error) if isinstance(error, SubmissionError) else describe(error, path)
+            result = Result(CRASHED if backend.is_lost() else REFUSED, reason)
         if result.outcome == WRONG:
-            del self._workloads[key]  # it may have written over the inputs
+            del self._samples[key]  # it may have written over the inputs
+            result = result._replace(reason=result.reason.partition("\n")[0])
         return result._replace(reason=_brief(result.reason))
+
+    def _examine(self, path: Path, workload: Workload) -> Result | None:
+        """How the candidate fails `fp4sub test` on this shape, if it does."""
+        if (path, workload.shape) in self._passed:
+            return None
+        for verdict in workload.examine(seek_ring=True):
+            if verdict.failure:
+                outcome = REFUSED if verdict.raised else WRONG
+                return Result(outcome, f"on {verdict.distribution} inputs, {verdict.failure}")
+        self._passed.add((path, workload.shape))
+        return None
 
     def _make_room(self) -> None:
         """Shapes stay on the GPU while they fit. The one that was timed longest ago goes first."""
-        while self._workloads and self.free_bytes() < SPARE_BYTES:
-            del self._workloads[next(iter(self._workloads))]
+        while self._samples and self.free_bytes() < SPARE_BYTES:
+            del self._samples[next(iter(self._samples))]
             torch.cuda.empty_cache()
 
     def _device(self, gpu: Gpu) -> tuple[Backend, Stopwatch]:
@@ -93,58 +107,29 @@ class Station:
         return self._opened
 
 
-class Workload:
-    """One shape's inputs and right answers, made once for all candidates."""
+def _warm_sample(target: Target, shape: Shape, backend: Backend, stopwatch: Stopwatch) -> Sample:
+    workload = Workload(target.board, shape, backend)
+    data, case = workload.place(0)
+    size = sum(tensor.nbytes for tensor in tensors_in(data))
+    sample = Sample(workload, max(1, min(BACK_TO_BACK_CALLS, MAX_INPUT_BYTES // size)))
 
-    def __init__(self, target: Target, shape: Shape, backend: Backend, watch: Stopwatch) -> None:
-        self._board, self._problem, self._watch = target.board, problem_for(target.board), watch
-        rng = torch.Generator(backend.device).manual_seed(0)
-        kind = self._problem.generate(shape, "board", rng)
-        self._harsh = self._problem.generate(shape, "full-range", rng)
-        self._expected = self._problem.expected(kind, with_allowance=False)
-        self._expected_harsh = self._problem.expected(self._harsh, with_allowance=True)
-
-        # Copies are as cold in L2 as new inputs would be, and share one reference.
-        size = sum(tensor.nbytes for tensor in tensors_in(kind))
-        calls = min(BACK_TO_BACK_CALLS, MAX_INPUT_BYTES // size)
-        self._inputs: list[Data] = [kind, *(_copy(kind, backend.device) for _ in range(calls - 1))]
-        self.floor_seconds = len(self._inputs) * self._board.floor_seconds(shape, target.gpu)
-        self._trials = 0
-
-        # Torch loads its own kernels on first use, which must not pass for a candidate's hang.
-        self._problem.poison(self._harsh)
-        blank = [torch.zeros_like(e.value, dtype=self._problem.dtype) for e in self._expected]
-        mismatch(blank, self._expected, self._problem.dtype, self._board.tolerance)
-        watch.time(lambda: None, 1, "", max_samples=2)
-
-    def time(self, kernel: CustomKernel, samples: int) -> Result:
-        """Check it on full-range inputs, time it on the board's, and check one timed call."""
-        self._problem.poison(self._harsh, *self._inputs)
-        if failure := self._mismatch(kernel(self._harsh), self._expected_harsh):
-            return Result(WRONG, f"on full-range inputs, {failure}")
-        returned: list[Any] = []
-
-        def run() -> None:
-            returned[:] = map(kernel, self._inputs)
-
-        timing = self._watch.time(run, len(self._inputs), "", max_samples=samples)
-        self._trials += 1
-        if failure := self._mismatch(returned[-self._trials % len(returned)], self._expected):
-            return Result(WRONG, failure)
-        return Result(TIMED, best=timing.best, mean=timing.mean)
-
-    def _mismatch(self, returned: Any, expected: list[Expected]) -> str | None:
-        outputs = self._problem.outputs(returned)
-        failure = mismatch(outputs, expected, self._problem.dtype, self._board.tolerance)
-        return failure and failure.partition("\n")[0]
+    # Torch loads its own kernels on first use, which must not pass for a candidate's hang.
+    sample.poison()
+    blank = [torch.zeros_like(value, dtype=workload.problem.dtype) for value, _ in case.expected]
+    changed_input(data, case.data, [])
+    mismatch(blank, case.expected, target.board.tolerance)
+    stopwatch.time(lambda: None, 1, "", max_samples=2)
+    return sample
 
 
-def _copy(data: Any, device: torch.device) -> Any:
-    if isinstance(data, tuple | list):
-        return type(data)(_copy(item, device) for item in data)
-    if isinstance(data, torch.Tensor) and data.device.type == device.type:
-        return bits(data).clone().view(data.dtype)
-    return data
+def _time(sample: Sample, stopwatch: Stopwatch, samples: int) -> Result:
+    sample.poison()
+    timing = stopwatch.time(sample.run, sample.calls, "", max_samples=samples)
+    try:
+        sample.check_next()
+    except SubmissionError as error:
+        return Result(WRONG, str(error))
+    return Result(TIMED, best=timing.best, mean=timing.mean)
 
 
 def _build_once(load_inline: Callable[..., Any], scratch: Path, *args: Any, **kwargs: Any) -> Any:

@@ -145,8 +145,10 @@ def test_memory_beyond_inputs_and_outputs_is_counted(submission, at_import, body
     [
         ("return right(data) + (m == 2) * 100", "values are wrong"),
         ("assert m != 2; return right(data)", "AssertionError on line 7"),
-        # Right for the gauge and the warm-up, and remembered once the inputs are renewed.
         ("return seen.setdefault(m, right(data))", "values are wrong"),
+        ("return seen.setdefault(data[0].data_ptr(), right(data))", "values are wrong"),
+        ("return right(seen.setdefault(m, data))", "values are wrong"),
+        ("data[4].fill_(1); return right(data)", "changed an input"),
     ],
 )
 def test_a_shape_that_fails_gets_no_time(submission, body, failure):
@@ -155,8 +157,17 @@ def test_a_shape_that_fails_gets_no_time(submission, body, failure):
     assert failure in failed.failure
 
 
-def test_fp32_is_timed_since_the_board_passes_it(submission):
-    assert all(each.timing for each in measurements(submission("return right(data).float()")))
+@pytest.mark.parametrize(
+    ("body", "remark"),
+    [
+        ("return right(data).float()", "torch.float32, not torch.float16"),
+        ("return right(data).abs()", "but not on the full range"),
+        ("return seen.setdefault(m, data[-1].clone()).copy_(right(data))", "share an output"),
+    ],
+)
+def test_what_the_board_passes_is_timed_with_a_remark(submission, body, remark):
+    for each in measurements(submission(body, "seen = {}")):
+        assert each.timing and remark in each.remark
 
 
 def test_a_fault_that_sticks_to_the_gpu_ends_the_run_and_keeps_what_came_before(submission):

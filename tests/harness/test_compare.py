@@ -9,7 +9,7 @@ from fp4sub.harness.problems.problem import Expected
 
 def judged(got, wanted, allowance=0.0):
     got, wanted = (torch.tensor([[value]], dtype=torch.float64) for value in (got, wanted))
-    return mismatch([got], [Expected(wanted, torch.tensor(allowance))], torch.float64, 1e-3)
+    return mismatch([got], [Expected(wanted, torch.tensor(allowance))], 1e-3)
 
 
 @given(st.floats(-60_000, 60_000), st.sampled_from([-1, 1]), st.sampled_from([0.0, 2.0]))
@@ -28,7 +28,7 @@ def test_a_failure_gives_the_group_the_count_the_worst_value_and_a_map():
     wanted = Expected(torch.ones(24, 128, 1, dtype=torch.float64), torch.tensor(0.0))
     right, wrong = (torch.ones(24, 128, 1, dtype=torch.half) for _ in range(2))
     wrong[:2, :4], wrong[23, 127] = 2, 50
-    first, legend, *rows = mismatch([right, wrong], [wanted] * 2, torch.half, 1e-3).split("\n")
+    first, legend, *rows = mismatch([right, wrong], [wanted] * 2, 1e-3).split("\n")
     assert first == "group 1: 9 of 3,072 values are wrong. The worst is at [23, 127, 0]: 50, for 1."
     assert "Tiles of 2 × 2" in legend
     assert [row.split()[1] for row in rows] == ["##" + "." * 62, *["." * 64] * 10, "." * 63 + "x"]
@@ -48,10 +48,10 @@ def test_the_map_is_small_and_shows_one_wrong_value_in_any_output(m, n, l):
     [
         ([], "0 outputs, not 1"),
         ([None], "NoneType, not a tensor"),
-        ([torch.ones(2, 3, dtype=torch.half)], r"[2, 3], not torch.float16 [2, 3, 1]"),
+        ([torch.ones(2, 3, dtype=torch.half)], r"[2, 3], not [2, 3, 1]"),
         ([torch.ones(2, 3, 1, dtype=torch.int32)], "returned torch.int32"),
     ],
 )
 def test_an_output_of_the_wrong_kind_is_named(outputs, message):
     wanted = Expected(torch.ones(2, 3, 1, dtype=torch.float64), torch.tensor(0.0))
-    assert message in mismatch(outputs, [wanted], torch.half, 1e-3)
+    assert message in mismatch(outputs, [wanted], 1e-3)

@@ -30,7 +30,7 @@ def candidate(tmp_path):
     def write(body=RIGHT, at_import=""):
         path = tmp_path / f"{len(list(tmp_path.iterdir()))}.py"
         path.write_text(
-            "import os, signal, time, torch\nfrom tests.tuning.cpu_station import gemm\n"
+            "import os, signal, time, torch\nfrom tests.tuning.cpu_station import gemm\nseen = {}\n"
             f"{at_import}\ndef custom_kernel(data):\n    {body}\n"
         )
         return Candidate(None, path, generic=True)
@@ -50,6 +50,12 @@ def timed(lab, candidate):
     [
         ("return data[-1]", outcomes.WRONG, "48 of 48 values are wrong"),
         ("return gemm(data, 1).mul_(1.01)", outcomes.WRONG, "values are wrong"),
+        ("return gemm(seen.setdefault(0, data), 1)", outcomes.WRONG, "new addresses"),
+        (
+            "return seen.setdefault(0, data[-1].clone()).copy_(gemm(data, 1))",
+            outcomes.WRONG,
+            "the same buffer",
+        ),
         # The board's scales are whole numbers, so only the full-range inputs show this up.
         (
             "return gemm((*data[:2], data[2].float().round(), *data[3:]), 1)",
@@ -59,7 +65,7 @@ def timed(lab, candidate):
         (
             "data[1].view(torch.uint8).zero_(); return gemm(data, 1)",
             outcomes.WRONG,
-            "values are wrong",
+            "changed an input",
         ),
         ("raise ValueError('no room')", outcomes.REFUSED, "no room"),
         ("os.kill(os.getpid(), signal.SIGKILL)", outcomes.CRASHED, "SIGKILL"),
@@ -73,6 +79,10 @@ def test_a_bad_candidate_gets_no_time_and_does_not_harm_the_next(
     assert (result.outcome, result.best) == (outcome, None)
     assert reason in result.reason
     assert timed(lab, candidate()).best == pytest.approx(7e-6)
+
+
+def test_a_candidate_that_returns_fp32_is_timed(lab, candidate):
+    assert timed(lab, candidate("return gemm(data, 7).float()")).outcome == outcomes.TIMED
 
 
 def test_one_worker_serves_every_sound_candidate(lab, candidate):

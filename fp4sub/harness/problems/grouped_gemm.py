@@ -6,7 +6,7 @@ from torch import Tensor
 from fp4sub.boards import Shape
 from fp4sub.harness.jobs import Distribution
 from fp4sub.harness.problems import nvfp4
-from fp4sub.harness.problems.problem import Data, Expected, Problem, Product
+from fp4sub.harness.problems.problem import Data, Expected, Problem, Product, tensors_in
 
 RECIPE = nvfp4.Recipe(code_mask=0xBB, scales=nvfp4.whole_numbers(1, 2))
 
@@ -20,6 +20,9 @@ class GroupedGemm(Problem):
             scales.append((a.scales.cpu(), b.scales.cpu()))
             blocked_scales.append((a.blocked_scales, b.blocked_scales))
         return matrices, scales, blocked_scales, [(*group, 1) for group in shape.groups]
+
+    def host_tensors(self, data: Data) -> list[Tensor]:
+        return list(tensors_in(data[1]))
 
     def output_buffers(self, data: Data) -> list[Tensor]:
         return [c for _, _, c in data[0]]

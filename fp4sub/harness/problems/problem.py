@@ -15,6 +15,7 @@ Data = tuple[Any, ...]  # the argument of `custom_kernel`
 # Sums in fp32 lose up to this share of the sum of the terms' magnitudes. The boards' own inputs
 # are too kind for it to matter, so only full-range tests allow for it.
 SUMMATION_ERROR = 2.0**-18
+LARGEST_FP16_ANSWER = 60_000  # which leaves room for error below fp16's 65,504
 
 _MAGNITUDES = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0)
 _E2M1 = (*_MAGNITUDES, *(-magnitude for magnitude in _MAGNITUDES))
@@ -49,6 +50,14 @@ class Expected(NamedTuple):
     allowance: Tensor  # how far summing in fp32 may move each element; zero where not asked for
 
 
+class Case(NamedTuple):
+    """Inputs with their right answers."""
+
+    distribution: Distribution
+    data: Data
+    expected: list[Expected]
+
+
 def multiply(product: Product, with_allowance: bool) -> Expected:
     if len(product.a.codes) > len(product.b.codes):  # only B is widened slab by slab
         value, allowance = multiply(Product(product.b, product.a), with_allowance)
@@ -73,6 +82,22 @@ class Problem(ABC):
     @abstractmethod
     def generate(self, shape: Shape, distribution: Distribution, rng: torch.Generator) -> Data:
         """The board's tuple, laid out as the board lays it out, on the device of `rng`."""
+
+    def case(self, shape: Shape, distribution: Distribution, rng: torch.Generator) -> Case:
+        """What `generate` makes, with its scales halved until the answers fit the output."""
+        data = self.generate(shape, distribution, rng)
+        scales = [tensor for tensor in tensors_in(data) if tensor.dtype == torch.float8_e4m3fn]
+        while True:
+            expected = self.expected(data, with_allowance=distribution != "board")
+            overflows = (value.abs().gt(LARGEST_FP16_ANSWER).any() for value, _ in expected)
+            if self.dtype != torch.float16 or not scales or not any(overflows):
+                return Case(distribution, data, expected)
+            for tensor in scales:
+                tensor.copy_(tensor.float() / 2)
+
+    def host_tensors(self, data: Data) -> list[Tensor]:
+        """The tensors in `data` that the board leaves on the CPU."""
+        return []
 
     @abstractmethod
     def output_buffers(self, data: Data) -> list[Tensor]:
@@ -110,6 +135,13 @@ def tensors_in(data: Any) -> Iterator[Tensor]:
     elif isinstance(data, tuple | list):
         for item in data:
             yield from tensors_in(item)
+
+
+def cloned(data: Any) -> Any:
+    """The same tuples and lists, with each tensor at a new address."""
+    if isinstance(data, tuple | list):
+        return type(data)(map(cloned, data))
+    return bits(data).clone().view(data.dtype) if isinstance(data, Tensor) else data
 
 
 def bits(tensor: Tensor) -> Tensor:

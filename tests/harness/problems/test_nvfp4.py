@@ -4,7 +4,9 @@ import pytest
 import torch
 
 from fp4sub.boards import find_board
+from fp4sub.harness.jobs import DISTRIBUTIONS
 from fp4sub.harness.problems import problem_for
+from fp4sub.harness.problems.problem import bits
 
 MAGNITUDES = 0, 0.5, 1, 1.5, 2, 3, 4, 6
 
@@ -71,6 +73,32 @@ def test_full_range_inputs_have_every_code_and_most_scales_yet_fit_fp16():
     assert len(a.view(torch.uint8).unique()) == 256
     assert len(scales.view(torch.uint8).unique()) > 120
     assert 1000 < wanted("gemm", data)[0].abs().max() < 60_000
+
+
+@pytest.mark.parametrize("distribution", DISTRIBUTIONS)
+@pytest.mark.parametrize(
+    ("name", "spec"),
+    [
+        ("gemv", "m: 8; k: 262144"),
+        ("gemm", "m: 8; n: 8; k: 1048576"),
+        ("dual-gemm", "m: 16; n: 16; k: 524288"),
+        ("grouped-gemm", "m: [0, 4]; n: 8; k: [256, 262144]"),
+    ],
+)
+def test_answers_fit_fp16_however_long_k_is(name, spec, distribution):
+    board = find_board(name)
+    case = problem_for(board).case(
+        board.shape(spec), distribution, torch.Generator().manual_seed(0)
+    )
+    assert torch.equal(case.expected[-1].value, wanted(name, case.data)[-1])
+    assert 100 < case.expected[-1].value.abs().max() <= 60_000
+
+
+def test_inputs_that_fit_are_left_as_the_board_makes_them():
+    board, spec = find_board("gemv"), "m: 8; k: 16384"
+    case = problem_for(board).case(board.shape(spec), "board", torch.Generator().manual_seed(0))
+    for ours, theirs in zip(case.data, generated("gemv", spec, "board"), strict=True):
+        assert torch.equal(bits(ours), bits(theirs))
 
 
 @pytest.mark.parametrize(
