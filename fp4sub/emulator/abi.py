@@ -64,6 +64,7 @@ class TensorMap(Structure):
 Lookup = CFUNCTYPE(c_void_p, c_int, c_char_p)
 Report = CFUNCTYPE(None, c_char_p, c_char_p, c_int, c_int, POINTER(Dim3), c_int)
 Launched = CFUNCTYPE(None, POINTER(LaunchRecord))
+ListBlocks = CFUNCTYPE(c_void_p)
 
 
 class Host(Structure):
@@ -72,6 +73,7 @@ class Host(Structure):
         ("locate", Lookup),
         ("report", Report),
         ("launched", Launched),
+        ("list_host_blocks", ListBlocks),
         ("loading_module", c_int),
         ("schedule", c_int),
         ("seed", c_uint64),

@@ -19,7 +19,7 @@ def adopt_tensors() -> None:
         cuda="",
         cpp="#include <allocator.cpp>",
         cpp_flags=(f"-I{build.RUNTIME_SOURCES / 'torch'}", f"-I{_TORCH / 'include'}", "-O1"),
-        link_flags=(f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lc10"),
+        link_flags=(f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lc10", "-ltorch_cpu"),
         depends_on=torch.__version__,
     )
     device().load(allocator).emu_adopt_tensors()

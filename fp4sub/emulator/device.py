@@ -20,6 +20,7 @@ from fp4sub.emulator.translate import Program, translate
 SECONDS_PER_LAUNCH = 120
 
 T = TypeVar("T")
+Extents = Callable[[], list[tuple[int, int]]]  # lists addresses and sizes
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ class Device:
         self._host.locate = abi.Lookup(self._guarded(self._locate_by_name))
         self._host.report = abi.Report(self._guarded(self._report))
         self._host.launched = abi.Launched(self._guarded(self._launched))
+        self._host.list_host_blocks = abi.ListBlocks(self._guarded(self._list_host_blocks))
+        self._host_extents: Extents = list
         self._modules: list[_Loaded] = []
         self._kernels: list[tuple[Program, _Loaded]] = []
         self._run = Run()
@@ -94,17 +97,24 @@ class Device:
 
     @contextmanager
     def running(
-        self, schedule: Schedule = SCHEDULES[0], seed: int = 0, seconds: float = SECONDS_PER_LAUNCH
+        self,
+        schedule: Schedule = SCHEDULES[0],
+        seed: int = 0,
+        seconds: float = SECONDS_PER_LAUNCH,
+        host_extents: Extents = list,
     ) -> Iterator[Run]:
-        """A refusal is raised at the end, in place of whatever the program made of it."""
+        """A refusal is raised at the end, in place of whatever the program made of it.
+
+        `host_extents` lists the memory that no kernel may touch.
+        """
         host, run = self._host, Run()
-        self._run = run
+        self._run, self._host_extents = run, host_extents
         host.schedule, host.seed, host.seconds_per_launch = SCHEDULES.index(schedule), seed, seconds
         host.has_faulted, host.last_error, host.allocates_garbage = False, 0, True
         try:
             yield run
         finally:
-            host.allocates_garbage = False
+            host.allocates_garbage, self._host_extents = False, list
             if run.error:
                 raise run.error from None
 
@@ -137,6 +147,11 @@ class Device:
             contents = _initial_bytes(variable).ljust(variable.size, b"\0")
             ctypes.memmove(address, contents, variable.size)
         return loaded.addresses[variable.name]
+
+    def _list_host_blocks(self) -> int:
+        words = [word for extent in self._host_extents() for word in extent]
+        self._host_blocks = (ctypes.c_uint64 * (len(words) + 2))(*words)
+        return ctypes.addressof(self._host_blocks)
 
     def _launched(self, pointer: Any) -> None:
         record = abi.LaunchRecord.from_buffer_copy(pointer.contents)

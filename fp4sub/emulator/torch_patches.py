@@ -2,7 +2,7 @@
 
 import builtins
 import types
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -11,10 +11,10 @@ from unittest.mock import patch
 
 import torch
 import torch.utils.cpp_extension
-from torch.overrides import TorchFunctionMode
 
 from fp4sub.boards.gpus import B200
 from fp4sub.emulator import inline
+from fp4sub.emulator.placement import CpuAsCuda, making_host_tensors
 from fp4sub.emulator.refusal import refuse
 
 # These bring kernels of their own, which never pass through nvcc.
@@ -38,33 +38,6 @@ _PROPERTIES = types.SimpleNamespace(
 )
 
 Replacement = tuple[object, str, object]  # an owner, its attribute, and the new value
-
-
-class _CpuAsCuda(TorchFunctionMode):
-    def __init__(self, on_call: Callable[[str], None]) -> None:
-        self.on_call = on_call
-
-    def __torch_function__(
-        self,
-        function: Callable[..., Any],
-        types: object,
-        arguments: Sequence[Any] = (),
-        keywords: Mapping[str, Any] | None = None,
-    ) -> Any:
-        name = getattr(function, "__name__", "").partition(".")[0]
-        self.on_call(name)
-        if name in ("cuda", "pin_memory"):
-            return arguments[0]
-        keywords = {key: value for key, value in (keywords or {}).items() if key != "pin_memory"}
-        if keywords.get("device") is not None:
-            keywords["device"] = _as_cpu(keywords["device"])
-        if name == "to" and arguments[1:] and isinstance(arguments[1], str | int | torch.device):
-            arguments = (arguments[0], _as_cpu(arguments[1]), *arguments[2:])
-        return function(*arguments, **keywords)
-
-
-def _as_cpu(device: object) -> object:
-    return "cpu" if isinstance(device, int) or str(device).startswith("cuda") else device
 
 
 def _answer(value: object, *_: object, **__: object) -> object:
@@ -91,12 +64,12 @@ def as_gpu(
     with ExitStack() as stack:
         for owner, name, value in (
             *replacements,
-            (torch.Tensor, "is_cuda", True),
-            (torch.Tensor, "get_device", lambda tensor: 0),
+            (torch, "from_numpy", making_host_tensors(torch.from_numpy)),
+            (torch, "frombuffer", making_host_tensors(torch.frombuffer)),
             *((torch.cuda, name, partial(_answer, value)) for name, value in answers.items()),
         ):
             stack.enter_context(patch.object(owner, name, value, create=True))
-        stack.enter_context(_CpuAsCuda(on_call))
+        stack.enter_context(CpuAsCuda(on_call))
         yield
 
 
@@ -123,7 +96,7 @@ def emulating(
 
 
 def torch_patches(submission: Path) -> AbstractContextManager[None]:
-    """Those of the emulated B200."""
+    """For the emulated B200."""
     replacements = emulating(partial(inline.load_inline, submission), _refuse_foreign_package)
     return as_gpu(_PROPERTIES, replacements, _refuse_library_call)
 

@@ -19,6 +19,7 @@ from torch import Tensor
 from torch.utils.file_baton import FileBaton
 
 from fp4sub.boards import Board, Gpu, Shape
+from fp4sub.emulator.placement import Place, place_of, put
 from fp4sub.emulator.reports import Counts, Fault, Proof, Schedule
 from fp4sub.errors import Fp4subError, InputError, MissingError, SubmissionError
 from fp4sub.harness.jobs import Job, Machine
@@ -82,6 +83,21 @@ class Backend:
     def proofs(self) -> Iterator[Proof]:
         """Verdicts on all the schedules of the kernels that were offered."""
         yield from ()
+
+
+class Emulator(Backend):
+    """Its tensors are all on the CPU, so it has to remember which of them are meant to be."""
+
+    def __init__(self, name: str, blind_spots: str) -> None:
+        machine = Machine("emulated", name, f"torch {torch.__version__}", blind_spots)
+        super().__init__(machine, torch.device("cpu"), synchronize=lambda: None)
+
+    def keep_on_host(self, tensors: list[Tensor]) -> None:
+        for tensor in tensors:
+            put(tensor, Place.HOST)
+
+    def is_on_host(self, tensor: Tensor) -> bool:
+        return place_of(tensor) is not Place.DEVICE
 
 
 def backend_for(job: Job) -> Backend:

@@ -1,10 +1,10 @@
 """The backend that runs B200 submissions on the CPU."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import torch
-
+from fp4sub.emulator import placement
 from fp4sub.emulator.allocator import adopt_tensors
 from fp4sub.emulator.device import Launch, device
 from fp4sub.emulator.proof import Prover
@@ -12,24 +12,25 @@ from fp4sub.emulator.refusal import UnsupportedError
 from fp4sub.emulator.reports import BLIND_SPOTS, SCHEDULES, Fault, Proof, Schedule
 from fp4sub.emulator.torch_patches import torch_patches
 from fp4sub.errors import SubmissionError
-from fp4sub.harness.backends import Backend, Call
-from fp4sub.harness.jobs import Machine
+from fp4sub.harness.backends import Call, Emulator
 from fp4sub.harness.problems.problem import Data
 
+_DEVICE_QUERY = re.compile(r"[.>]is_cuda\(\)|[.>]device\(\) *(?:\.type\b|[!=]=)")
+_ASSERTION = re.compile(r"CHECK|ASSERT|assert")
 
-class EmulatedB200(Backend):
+
+class EmulatedB200(Emulator):
     stress_schedules = SCHEDULES[1:]
 
     def __init__(self) -> None:
-        software = f"torch {torch.__version__}"
-        machine = Machine("emulated", "B200 on the CPU", software, BLIND_SPOTS)
-        super().__init__(machine, torch.device("cpu"), synchronize=lambda: None)
+        super().__init__("B200 on the CPU", BLIND_SPOTS)
         adopt_tensors()
         self._prover = Prover()
         self.launches: list[Launch] = []  # of the latest call
 
     def load(self, path: Path) -> None:
-        with device().running() as run, torch_patches(path):
+        self._host_extents = list if _branches_on_device(path) else placement.host_extents
+        with device().running(host_extents=self._host_extents) as run, torch_patches(path):
             try:
                 super().load(path)
             finally:
@@ -37,8 +38,9 @@ class EmulatedB200(Backend):
                     raise SubmissionError(f"importing the submission failed: {run.fault}")
 
     def call(self, data: Data, schedule: Schedule | None = None, seed: int = 0) -> Call:
+        running = device().running(schedule or SCHEDULES[0], seed, host_extents=self._host_extents)
         try:
-            with device().running(schedule or SCHEDULES[0], seed) as run, torch_patches(self.path):
+            with running as run, torch_patches(self.path):
                 call = super().call(data)
         except UnsupportedError as refusal:  # other shapes may take other paths
             return Call(failure=str(refusal), fault=Fault("unsupported", str(refusal)))
@@ -53,3 +55,9 @@ class EmulatedB200(Backend):
 
     def proofs(self) -> Iterator[Proof]:
         return self._prover.proofs()
+
+
+def _branches_on_device(path: Path) -> bool:
+    """C++ is told that every tensor is on the GPU, so it would skip a copy that it really makes."""
+    statements = path.read_text("utf-8", "replace").split(";")
+    return any(_DEVICE_QUERY.search(each) and not _ASSERTION.search(each) for each in statements)

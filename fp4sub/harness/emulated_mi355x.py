@@ -2,13 +2,10 @@
 
 from pathlib import Path
 
-import torch
-
 from fp4sub.emulator.gfx950.hip import Libraries
 from fp4sub.emulator.gfx950.torch_patches import torch_patches
 from fp4sub.emulator.reports import Schedule
-from fp4sub.harness.backends import Backend, Call
-from fp4sub.harness.jobs import Machine
+from fp4sub.harness.backends import Call, Emulator
 from fp4sub.harness.problems.problem import Data
 
 BLIND_SPOTS = (
@@ -17,11 +14,9 @@ BLIND_SPOTS = (
 )
 
 
-class EmulatedMI355X(Backend):
+class EmulatedMI355X(Emulator):
     def __init__(self) -> None:
-        software = f"torch {torch.__version__}"
-        machine = Machine("emulated", "MI355X on the CPU", software, BLIND_SPOTS)
-        super().__init__(machine, torch.device("cpu"), synchronize=lambda: None)
+        super().__init__("MI355X on the CPU", BLIND_SPOTS)
 
     def load(self, path: Path) -> None:
         self._libraries = Libraries(path)

@@ -63,12 +63,13 @@ def dry_run(path: Path, arch: str, sizes: Sequence[Sequence[int]]) -> dict[str, 
         (torch.utils.cpp_extension, "load_inline", MagicMock()),
         (ctypes, "CDLL", open_library),
     ]
+    inputs = [blank_arguments(*size) for size in sizes]  # made out here, they are the device's
     began, failure = time.perf_counter(), {}
     try:
         with as_gpu(properties, replacements):
             custom_kernel = load_submission(path)
-            for m, n, k in sizes:
-                custom_kernel(blank_arguments(m, n, k))
+            for data in inputs:
+                custom_kernel(data)
     except Exception as error:
         failure = _explain(error, path)
     return {"kernels": list(kernels.values()), "seconds": time.perf_counter() - began, **failure}

@@ -85,9 +85,12 @@ class Builder(InterpreterBuilder):  # type: ignore[misc]
         addresses = pointers.data if mask.all() else pointers.data[mask]
         if not addresses.size:
             return set()
-        index = bisect(self._extents, int(addresses.min()), key=lambda extent: extent[0]) - 1
-        if index < 0 or int(addresses.max()) >= self._extents[index][1]:
+        index = bisect(self._extents, int(addresses.min()), key=lambda extent: extent.start) - 1
+        if index < 0 or int(addresses.max()) >= self._extents[index].end:
             raise IndexError(f"a {access} reaches outside its tensor")
+        if self._extents[index].on_host:
+            verb = "reads" if access == "load" else "writes to"
+            raise IndexError(f"the kernel {verb} a CPU tensor, which a GPU cannot reach")
         return {index}
 
 

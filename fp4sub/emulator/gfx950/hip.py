@@ -74,7 +74,7 @@ class Libraries:
 
     def _list_tensors(self) -> int:
         bounds = [bound for extent in memory.extents() if extent[1] for bound in extent]
-        self._bounds = (ctypes.c_uint64 * (len(bounds) + 2))(*bounds)
+        self._bounds = (ctypes.c_uint64 * (len(bounds) + 3))(*bounds)
         return ctypes.addressof(self._bounds)
 
 

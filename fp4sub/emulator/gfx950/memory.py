@@ -1,11 +1,22 @@
-"""The memory that a kernel may touch: that of each live tensor whose address has been taken."""
+"""The memory that a kernel can name: that of each live tensor whose address has been taken."""
 
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor
 
+from fp4sub.emulator.placement import host_extents
+
 _STORAGES: WeakValueDictionary[int, torch.UntypedStorage] = WeakValueDictionary()
+
+
+class Extent(NamedTuple):
+    """As `Extent` in model/scheduler.cpp."""
+
+    start: int
+    end: int
+    on_host: bool
 
 
 def address_of(tensor: Tensor) -> int:
@@ -15,6 +26,10 @@ def address_of(tensor: Tensor) -> int:
     return torch._C.TensorBase.data_ptr(tensor)
 
 
-def extents() -> list[tuple[int, int]]:
-    """Where each allocation starts and ends, in order."""
-    return sorted((start, start + storage.nbytes()) for start, storage in _STORAGES.items())
+def extents() -> list[Extent]:
+    """Of each allocation, in order."""
+    on_host = {start for start, _ in host_extents()}
+    return sorted(
+        Extent(start, start + storage.nbytes(), start in on_host)
+        for start, storage in _STORAGES.items()
+    )

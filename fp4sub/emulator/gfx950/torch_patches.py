@@ -54,7 +54,7 @@ def _poisoned(allocate: Callable[..., torch.Tensor]) -> Callable[..., torch.Tens
 
     def poisoned(*arguments: Any, **keywords: Any) -> torch.Tensor:
         tensor = allocate(*arguments, **keywords)
-        if tensor.is_cpu:
+        if not tensor.is_meta:
             ctypes.memset(tensor.data_ptr(), 0xFF, tensor.nbytes)
         return tensor
 

@@ -60,6 +60,7 @@ bool perform(const Launch& launch, void** arguments) {
   for (const auto& [address, size] : kernel.parameters) {
     std::memcpy(reinterpret_cast<void*>(address), *arguments++, size);
   }
+  set_host_blocks(emu_host.list_host_blocks());
   const Outcome outcome = run(launch, emu_host.seconds_per_launch);
   const LaunchRecord record{kernel.id,
                             launch.grid,

@@ -19,6 +19,7 @@ struct Host {
   void (*report)(const char* kind, const char* message, int kernel, int instruction,
                  const Dim3* block, int warp);
   void (*launched)(const LaunchRecord*);
+  const Allocation* (*list_host_blocks)();  // for `set_host_blocks`
 
   int loading_module;
   Schedule schedule;

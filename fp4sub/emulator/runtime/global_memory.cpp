@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <shared_mutex>
+#include <vector>
 
 namespace emu {
 namespace {
@@ -14,6 +15,7 @@ constexpr u64 kLargestBlock = u64{4} << 30;
 // Sizes by start. Never destroyed, because tensors are still being freed while the process exits.
 auto& allocations = *new std::map<u64, u64>;
 auto& allocations_mutex = *new std::shared_mutex;
+auto& host_blocks = *new std::vector<Allocation>;
 
 }  // namespace
 
@@ -51,6 +53,28 @@ Allocation find_allocation(u64 address, u64 size) {
   }
   fail("out-of-bounds", "access to %lu bytes at 0x%lx, which is in no global allocation", size,
        address);
+}
+
+void set_host_blocks(const Allocation* blocks) {
+  host_blocks.clear();
+  for (; blocks && blocks->size; ++blocks) host_blocks.push_back(*blocks);
+}
+
+Allocation host_block(u64 address) {
+  for (const Allocation& block : host_blocks) {
+    if (block.holds(address, 0)) return block;
+  }
+  return {};
+}
+
+Allocation find_reachable(u64 address, u64 size) {
+  if (const Allocation block = host_block(address); block.size) {
+    fail("host-memory",
+         "the kernel reads a CPU tensor of %lu bytes, or writes to it. A GPU reaches only device "
+         "memory and pinned memory",
+         block.size);
+  }
+  return find_allocation(address, size);
 }
 
 }  // namespace emu

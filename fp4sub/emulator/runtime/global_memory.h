@@ -25,11 +25,20 @@ Allocation nearest_allocation(u64 address);
 // Faults unless one allocation holds all the bytes.
 Allocation find_allocation(u64 address, u64 size);
 
+// These blocks belong to CPU tensors. The list ends with an empty one. Not during a launch.
+void set_host_blocks(const Allocation* blocks);
+
+// The CPU tensor that holds the address, or an empty one.
+Allocation host_block(u64 address);
+
+// As `find_allocation`, for a kernel, which cannot reach a CPU tensor.
+Allocation find_reachable(u64 address, u64 size);
+
 // Checks accesses, which is quick while they stay within one allocation.
 class GlobalMemory {
  public:
   u8* at(u64 address, u64 size) {
-    if (!recent_.holds(address, size)) recent_ = find_allocation(address, size);
+    if (!recent_.holds(address, size)) recent_ = find_reachable(address, size);
     return reinterpret_cast<u8*>(address);
   }
 

@@ -76,6 +76,11 @@ def test_what_it_cannot_model_is_refused_by_name(run, old, new, what):
         run(edited(TEXT, old, new))
 
 
+def test_a_kernel_that_writes_to_a_cpu_tensor_is_told_so(run):
+    text = edited(TEXT, "a.new_empty(m, n)", "torch.empty(m, n, dtype=a.dtype)")
+    assert "writes to a CPU tensor" in run(text)
+
+
 def test_a_compiler_error_names_the_submissions_line(run):
     line = TEXT.partition("scale << 23")[0].count("\n") + 1
     with pytest.raises(SubmissionError, match=rf"submission.py:{line}:.*misspelt"):

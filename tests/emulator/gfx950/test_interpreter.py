@@ -46,6 +46,11 @@ def test_calls_see_earlier_stores_and_casts_round_to_even():
     assert reports(f"{__name__}:returned", SMALL_KERNELS) == [[5], [256, 260]]
 
 
+def test_a_kernel_that_reads_a_cpu_tensor_is_told_so():
+    text = edited(SMALL_KERNELS, '259.0], device="cuda")', "259.0])")
+    assert "the kernel reads a CPU tensor" in failures(text, [(5, 64, 256)])[0]
+
+
 def test_a_load_outside_its_tensor_is_reported_with_its_line():
     text = edited(rendered(), "tl.minimum(indices, end - 1)", "indices")
     line = text.partition("tile = tl.load(pointers, cache")[0].count("\n") + 1

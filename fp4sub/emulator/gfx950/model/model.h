@@ -34,7 +34,7 @@ void launch(dim3 grid, dim3 block, void (*kernel)(void*), void* arguments);
 // Abandons the launch. The message gains the workgroup and the thread.
 [[noreturn]] void fail(const char* format, ...) __attribute__((format(printf, 1, 2)));
 
-// Fails unless the bytes belong to one tensor.
+// Fails unless the bytes belong to one tensor on the device.
 void check_access(const char* kind, const char* start, uint32_t bytes);
 
 }  // namespace model

@@ -17,6 +17,7 @@ const char* model_fault;
 // Python sets this. It lists the live tensors, and ends the list with an empty one.
 struct Extent {
   const char *start, *end;
+  uint64_t on_host;
 };
 const Extent* (*model_list_tensors)();
 
@@ -155,8 +156,12 @@ void fail(const char* format, ...) {
 }
 
 void check_access(const char* kind, const char* start, uint32_t bytes) {
-  for (const Extent* tensor = tensors; tensor->end; ++tensor)
-    if (tensor->start <= start && start + bytes <= tensor->end) return;
+  for (const Extent* tensor = tensors; tensor->end; ++tensor) {
+    if (start < tensor->start || tensor->end < start + bytes) continue;
+    if (!tensor->on_host) return;
+    fail("the kernel %s a CPU tensor, which a GPU cannot reach",
+         strstr(kind, "load") ? "reads" : "writes to");
+  }
   fail("a %s reaches outside its tensor", kind);
 }
 
