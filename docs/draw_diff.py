@@ -2,9 +2,9 @@
 
 import io
 import re
+from dataclasses import replace
 from pathlib import Path
 
-from msgspec import structs
 from rich.console import Console
 from rich.terminal_theme import MONOKAI
 
@@ -18,7 +18,7 @@ from fp4sub.tables import Table
 target = find_board("gemm").target("B200")
 old = render(target, Sources(), {})
 row = old.table.row_for(target.board.ranked[0])
-edited = structs.replace(row, config=row.config.adjusted({"stages": row.config.stages - 1}, target))
+edited = replace(row, config=row.config.adjusted({"stages": row.config.stages - 1}, target))
 table = Table(tuple(edited if each is row else each for each in old.table.rows))
 new = render_table(target, table, Sources())
 

@@ -5,9 +5,9 @@ import textwrap
 import traceback
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 
 import jinja2
-from msgspec import Struct
 
 from fp4sub.boards import Target
 from fp4sub.errors import InputError
@@ -18,7 +18,8 @@ from fp4sub.tables import Table, load_table
 LINE_WIDTH = 100
 
 
-class Submission(Struct, frozen=True):
+@dataclass(frozen=True)
+class Submission:
     target: Target
     table: Table
     text: str

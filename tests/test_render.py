@@ -3,11 +3,11 @@
 import ast
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
 from fp4sub.boards import find_board
 from fp4sub.cli.subject import every_target

@@ -1,10 +1,9 @@
 """What every leaderboard has: runners, shapes, limits and a way of being timed."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import date
 from typing import Literal
-
-from msgspec import Struct
 
 from fp4sub.boards.gpus import GPUS, H100, Gpu, gpu_name
 from fp4sub.boards.shapes import Shape, grouped, parse_fields
@@ -13,7 +12,8 @@ from fp4sub.errors import InputError
 NVFP4_BYTES = 1 / 2 + 1 / 16  # per element: a nibble, and a sixteenth of a scale
 
 
-class Board(Struct, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Board:
     name: str
     summary: str
     leaderboards: dict[str, str]  # runner -> official name; the first runner is the default
@@ -119,7 +119,8 @@ class Board(Struct, frozen=True, kw_only=True):
         return max(arithmetic, memory, gpu.launch_seconds)
 
 
-class Target(Struct, frozen=True):
+@dataclass(frozen=True)
+class Target:
     """A board on one runner: what a single submission is for."""
 
     board: Board

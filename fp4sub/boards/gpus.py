@@ -1,11 +1,12 @@
 """The three architectures, and the names by which runners and users know them."""
 
-from msgspec import Struct
+from dataclasses import dataclass
 
 from fp4sub.errors import InputError, unknown
 
 
-class Gpu(Struct, frozen=True):
+@dataclass(frozen=True)
+class Gpu:
     """One architecture. Its name is also its section in a table."""
 
     name: str

@@ -1,8 +1,7 @@
 """What the emulator says about a run. The command line imports this, so it stays light."""
 
+from dataclasses import dataclass
 from typing import Literal
-
-from msgspec import Struct
 
 # runtime/machine.h describes them, in this order. The first is the default.
 Schedule = Literal["late", "eager", "random", "ahead"]
@@ -14,13 +13,15 @@ BLIND_SPOTS = (
 )
 
 
-class Line(Struct, frozen=True):
+@dataclass(frozen=True)
+class Line:
     file: str
     number: int
     text: str
 
 
-class Fault(Struct, frozen=True):
+@dataclass(frozen=True)
+class Fault:
     kind: str
     message: str
     kernel: str | None = None
@@ -37,7 +38,8 @@ class Fault(Struct, frozen=True):
         return "\n  ".join((f"{self.kind}{place}: {first}", *source, *details))
 
 
-class Counts(Struct, frozen=True):
+@dataclass(frozen=True)
+class Counts:
     """Of one call. The busiest SM's figures are added up over its launches."""
 
     launches: int = 0
@@ -50,7 +52,8 @@ class Counts(Struct, frozen=True):
 Outcome = Literal["proved", "refuted", "not attempted", "undecided"]
 
 
-class Proof(Struct, frozen=True):
+@dataclass(frozen=True)
+class Proof:
     """sentryward's verdict on one kernel."""
 
     kernel: str

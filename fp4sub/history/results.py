@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
 from fp4sub.boards import Board
-from fp4sub.harness.jobs import Machine, Measurement
+
+if TYPE_CHECKING:
+    from fp4sub.harness.jobs import Machine, Measurement
 
 TEST, BENCHMARK, RANKED = "test", "benchmark", "ranked"
 UNLABELLED = "unlabelled"  # rows that do not say whether they are benchmark or ranked times
@@ -52,7 +54,7 @@ def geomean(values: Sequence[float]) -> float:
     return math.exp(math.fsum(map(math.log, values)) / len(values))
 
 
-def measured(gpu: Machine, measurements: Sequence[Measurement], board: Board) -> Result:
+def measured(gpu: "Machine", measurements: Sequence["Measurement"], board: Board) -> Result:
     """What `fp4sub bench` found."""
     timings = {m.shape: m.timing for m in measurements if m.timing}
     # After its comma a method gives the size of the flush, which adapts to the host's speed.

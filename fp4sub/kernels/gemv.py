@@ -1,6 +1,7 @@
 """The GEMV in `templates/cuda/gemv`, for Blackwell and Hopper."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from math import log2
 from typing import ClassVar
 
@@ -12,7 +13,8 @@ from fp4sub.kernels.nvidia import CACHE_HINTS, WARP_SIZE, headers, registers_per
 _WORKING_REGISTERS = 24
 
 
-class Gemv(Kernel, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Gemv(Kernel):
     block_m: int = 8
     warps: int = 4
     split_k: int = 1

@@ -1,6 +1,7 @@
 """The MXFP4 GEMM in `templates/hip`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from math import ceil
 from typing import ClassVar
 
@@ -17,7 +18,8 @@ _QUANTISED_ROW_BYTES = 160
 _WORKING_REGISTERS = 40  # addresses, the quantiser's values, and an operand read from LDS
 
 
-class HipGemm(Mxfp4Gemm, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class HipGemm(Mxfp4Gemm):
     block_m: int = 16
     block_n: int = 64
     waves_n: int = 1

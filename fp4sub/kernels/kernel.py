@@ -1,9 +1,8 @@
 """What every kernel has: parameters, the values they may take, and limits on their combination."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
-
-from msgspec import Struct, structs
 
 from fp4sub.boards import Board, Shape, Target
 
@@ -24,7 +23,8 @@ class Space(NamedTuple):
     details: Mapping[str, Sequence[Value]]  # then one key at a time, in the order listed
 
 
-class Kernel(Struct, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Kernel:
     """A subclass is a kernel and its fields are the table's keys; an instance configures it."""
 
     name: ClassVar[str]
@@ -33,7 +33,7 @@ class Kernel(Struct, frozen=True, kw_only=True):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return structs.asdict(self)
+        return dict(vars(self))
 
     @property
     def entry(self) -> str:
@@ -63,7 +63,7 @@ class Kernel(Struct, frozen=True, kw_only=True):
         partial_fit = None
         for key in sorted(self.choices, key=lambda key: key != limit.key):
             for value in _nearest_first(self.choices[key], getattr(self, key)):
-                left = structs.replace(self, **{key: value}).first_broken_limit(target)
+                left = replace(self, **{key: value}).first_broken_limit(target)
                 if left is None:
                     return key, value
                 if partial_fit is None and key == limit.key and left.key != key:
@@ -81,13 +81,13 @@ class Kernel(Struct, frozen=True, kw_only=True):
 
     def adjusted(self, changes: Mapping[str, Value], target: Target) -> Self | None:
         """With `changes`, and any other key that a limit then blames moved to its nearest fit."""
-        config, fixed = structs.replace(self, **changes), set(changes)
+        config, fixed = replace(self, **changes), set(changes)
         while limit := config.first_broken_limit(target):
             if limit.key in fixed:
                 return None
             fixed.add(limit.key)
             for value in _nearest_first(self.choices[limit.key], getattr(config, limit.key)):
-                moved = structs.replace(config, **{limit.key: value})
+                moved = replace(config, **{limit.key: value})
                 if (left := moved.first_broken_limit(target)) is None or left.key != limit.key:
                     config = moved
                     break

@@ -1,6 +1,7 @@
 """The Hopper GEMM for the smallest MXFP4 problems, in `templates/cuda/mma`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from math import ceil
 from typing import ClassVar
 
@@ -22,7 +23,8 @@ _BARRIER_BYTES = 16  # with its padding
 _WORKING_REGISTERS = 32
 
 
-class Mma(Kernel, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Mma(Kernel):
     block_m: int = 16
     block_n: int = 32
     warps: int = 8

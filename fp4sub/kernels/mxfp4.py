@@ -1,6 +1,7 @@
 """What the kernels of mxfp4-mm share."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from math import ceil
 from typing import ClassVar
 
@@ -16,7 +17,8 @@ LOAD_CACHES = ("default", "cg", "cv")
 STORE_CACHES = ("default", "cs", "wt")
 
 
-class Mxfp4Gemm(Kernel, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Mxfp4Gemm(Kernel):
     """`templates/boards/mxfp4_mm.py.j2` says what it takes from a kernel's `launcher`."""
 
     block_m: int

@@ -1,6 +1,7 @@
 """The Blackwell GEMM, in `templates/cuda/sm100`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import ClassVar
 
 from fp4sub.boards import Board, Shape, Target
@@ -14,7 +15,8 @@ SCALE_COLUMNS = 64
 TENSOR_COLUMNS = 512
 
 
-class Tcgen05(tiled.TiledGemm, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Tcgen05(tiled.TiledGemm):
     swap: bool = True
     cta_group: int = 1
     step_m: int = 0

@@ -1,6 +1,7 @@
 """What the Hopper and Blackwell GEMMs share: the pipeline, the schedule and split-K."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from math import ceil, gcd
 from typing import ClassVar
 
@@ -33,7 +34,8 @@ MIDDLE_SOURCES = headers("common", "pipeline epilogue split_k")
 LAST_SOURCES = headers("common", "cluster_launch launch")
 
 
-class TiledGemm(Kernel, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class TiledGemm(Kernel):
     block_m: int = 128
     block_n: int = 128
     block_k: int = 256

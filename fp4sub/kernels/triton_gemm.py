@@ -1,6 +1,7 @@
 """The MXFP4 GEMM in `templates/triton`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from math import ceil
 from typing import Any, ClassVar
 
@@ -23,7 +24,8 @@ _AMD_ONLY = (
 )
 
 
-class TritonGemm(Mxfp4Gemm, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class TritonGemm(Mxfp4Gemm):
     block_m: int = 16
     block_n: int = 128
     block_k: int = 256

@@ -1,6 +1,7 @@
 """The Hopper GEMM, in `templates/cuda/sm90`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from math import ceil
 from typing import ClassVar
 
@@ -26,7 +27,8 @@ _FOR_MXFP4 = *headers("mxfp4", "bf16"), *headers("sm90", "mxfp4")
 _FOR_SHARING = headers("sm90", "cut_k crews exchange")
 
 
-class Wgmma(tiled.TiledGemm, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Wgmma(tiled.TiledGemm):
     block_k: int = 128
     step_m: int = 16
     wide_stages: int = 3

@@ -1,10 +1,7 @@
 """Read one GPU's section of a table, and refuse every row that cannot work."""
 
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Mapping
 from typing import Any
-
-from msgspec import structs
 
 from fp4sub.boards import Board, Target
 from fp4sub.errors import InputError, unknown
@@ -19,19 +16,7 @@ VERSION = 1
 Layer = dict[str, Entry]
 
 
-def parse_settings(assignments: Iterable[str]) -> dict[str, str]:
-    """Read the arguments of `--set`."""
-    settings = {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise InputError(f"--set takes key=value, such as stages=4, not {assignment!r}.")
-        settings[key.strip()] = value
-    return settings
-
-
-def load_table(target: Target, sources: Sources, settings: Mapping[str, str]) -> Table:
-    """The rows for `target`, with `settings` overriding a key in every one."""
+def read_table(target: Target, sources: Sources, settings: Mapping[str, str]) -> Table:
     section = _section(target, sources)
     parts = section.fields(target.gpu.name, ("defaults", "shapes"))
     defaults = parts["defaults"].fields("defaults") if "defaults" in parts else {}
@@ -122,14 +107,9 @@ def _stack(layers: list[Layer], target: Target) -> tuple[type[Kernel], Layer]:
     return kernel, entries
 
 
-@cache
-def _kinds(kernel: type[Kernel]) -> dict[str, type]:
-    return {field.name: field.type for field in structs.fields(kernel)}
-
-
 def _config(layers: list[Layer], row: Entry, target: Target) -> Kernel:
     kernel, entries = _stack(layers, target)
-    kinds = _kinds(kernel)
+    kinds = {key: type(default) for key, default in kernel().settings.items()}
     values: dict[str, Any] = {}
     for key, entry in entries.items():
         if key not in kinds:

@@ -1,14 +1,14 @@
 """A checked table: which configuration serves which shapes."""
 
+from dataclasses import dataclass
 from functools import cached_property
-
-from msgspec import Struct
 
 from fp4sub.boards import Shape
 from fp4sub.kernels import Kernel
 
 
-class Span(Struct, frozen=True):
+@dataclass(frozen=True)
+class Span:
     """The sizes from `min` to `max`, both included."""
 
     min: int = 0
@@ -26,7 +26,8 @@ class Span(Struct, frozen=True):
         return f"{self.min} <= {name} <= {self.max}" if self.min else f"{name} <= {self.max}"
 
 
-class Row(Struct, frozen=True):
+@dataclass(frozen=True)
+class Row:
     when: dict[str, Span]  # empty in the catch-all
     config: Kernel
     note: str  # where the numbers come from
@@ -45,7 +46,8 @@ class Row(Struct, frozen=True):
         return all(shape.extents[name] in span for name, span in self.when.items())
 
 
-class Table(Struct, frozen=True, dict=True):
+@dataclass(frozen=True)
+class Table:
     """One GPU's rows. The first match wins, and the last row matches everything."""
 
     rows: tuple[Row, ...]

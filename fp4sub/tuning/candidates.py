@@ -2,10 +2,9 @@
 
 import functools
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
-
-from msgspec import structs
 
 from fp4sub.boards import Shape, Target
 from fp4sub.kernels import Kernel
@@ -45,7 +44,7 @@ class Candidates:
             if key in self._rendered:
                 return self._rendered[key]
         # Some templates compile a kernel for each shape that the board lists.
-        narrowed = Target(structs.replace(target.board, ranked=shapes, tests=()), target.runner)
+        narrowed = Target(replace(target.board, ranked=shapes, tests=()), target.runner)
         table = Table((Row({}, config, "", ""),))
         text, for_all = (render_table(each, table, self._sources) for each in (narrowed, target))
         path = self._folder / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.py"

@@ -2,9 +2,8 @@
 
 import codecs
 import functools
+from dataclasses import replace
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from fp4sub.boards import Shape, Target
 from fp4sub.errors import InputError

@@ -3,11 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, product, zip_longest
 from statistics import fmean, geometric_mean
 from typing import NamedTuple, TypeVar
-
-from msgspec import structs
 
 from fp4sub.boards import Shape, Target
 from fp4sub.kernels.kernel import Kernel, Value
@@ -180,7 +179,7 @@ class Search:
     def _effect(self, centre: Kernel, key: str, value: Value) -> float:
         """What this change did to other configurations: below 0 a gain, and 0 if it is new."""
         pairs = (
-            (self._time(structs.replace(config, **{key: value})), seconds)
+            (self._time(replace(config, **{key: value})), seconds)
             for config, seconds in self.seconds.items()
             if config.name == centre.name and getattr(config, key) == getattr(centre, key)
         )

@@ -13,7 +13,6 @@ from fp4sub.tuning.log import settings_of
 from fp4sub.tuning.search import Plan
 
 FRAME = "templates/sweep.py.j2"
-_STAND_INS = PACKAGED / "templates" / "sweep"  # for what the other machine need not have
 _INSTALLED = Path(__file__).parents[2]
 _ROOTS = (  # the modules that no import statement names
     "fp4sub.tuning.standalone",
@@ -62,16 +61,13 @@ def _templates(sources: Sources) -> set[str]:
 
 
 def _modules(names: list[str]) -> dict[str, str]:
-    """The text of these modules and of all that they import at once, by relative path."""
+    """By path, the text of these modules and of those of fp4sub that they import at the top."""
     found: dict[str, str] = {}
     for name in names:
         stem = name.replace(".", "/")
-        folders = [_STAND_INS, _INSTALLED] if name.partition(".")[0] == "fp4sub" else [_STAND_INS]
-        for folder, file in (
-            (d, f) for d in folders for f in (f"{stem}.py", f"{stem}/__init__.py")
-        ):
-            if file not in found and (folder / file).is_file():
-                found[file] = (folder / file).read_text(encoding="utf-8")
+        for file in f"{stem}.py", f"{stem}/__init__.py":
+            if file.startswith("fp4sub/") and file not in found and (_INSTALLED / file).is_file():
+                found[file] = (_INSTALLED / file).read_text(encoding="utf-8")
                 names += [name.rpartition(".")[0], *_imports(found[file])]
     return found
 

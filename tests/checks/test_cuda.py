@@ -1,6 +1,7 @@
 """With the real nvcc."""
 
 import sys
+from dataclasses import replace
 
 import pytest
 from msgspec import structs
@@ -96,7 +97,7 @@ def test_what_could_not_be_compiled_has_not_passed(source, more, reason):
 def test_triton_kernels_for_hopper_are_compiled_only_when_the_file_may_be_run():
     mxfp4 = find_board("mxfp4-mm")
     shape = mxfp4.shape("m: 16; n: 32; k: 256")
-    target = Target(structs.replace(mxfp4, ranked=(shape,), tests=()), "H100")
+    target = Target(replace(mxfp4, ranked=(shape,), tests=()), "H100")
     table = Table((Row({}, TritonGemm(convert="software", block_n=32), "", ""),))
     content = render_table(target, table, Sources()).encode()
     assert "--import" in check_file(content, target).steps[-1].reason

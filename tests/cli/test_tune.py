@@ -28,11 +28,11 @@ def custom_kernel(data):
 # What a machine without fp4sub lacks. Python imports this file into every process.
 SITE = """\
 import sys
-for name in "ruamel", "typer", "rich", "kernelguard":
+for name in "ruamel", "typer", "rich", "kernelguard", "msgspec", "platformdirs":
     sys.modules[name] = None
 class Absent:
     def find_spec(self, name, path, target=None):
-        if name in ("fp4sub", "msgspec", "platformdirs") and "sweep-" not in sys.path[0]:
+        if name == "fp4sub" and "sweep-" not in sys.path[0]:
             raise ModuleNotFoundError(name)
 sys.meta_path.insert(0, Absent())
 """

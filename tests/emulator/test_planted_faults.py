@@ -1,10 +1,10 @@
 """Each fault is planted in our own kernel, by one substitution, and has to be named and placed."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 import pytest
-from msgspec.structs import replace
 
 from fp4sub.kernels.tcgen05 import Tcgen05
 from tests.emulator.emulation import Emulated, replaced, shipped, with_one_row

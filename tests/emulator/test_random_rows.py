@@ -1,11 +1,11 @@
 """Any legal row gives right values on any legal shape, under every schedule."""
 
 import random
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
 from fp4sub.boards import find_board
 from fp4sub.boards.shapes import grouped, single

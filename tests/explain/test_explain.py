@@ -43,8 +43,8 @@ def explained(board, shape, table=None, gpu="B200"):
 
 
 def assert_agree(explanation, counts):
-    assert {name: getattr(explanation, name) for name in counts.__struct_fields__} == {
-        name: getattr(counts, name) for name in counts.__struct_fields__
+    assert {name: getattr(explanation, name) for name in vars(counts)} == {
+        name: getattr(counts, name) for name in vars(counts)
     }
 
 

@@ -1,11 +1,11 @@
 """Rows are written into tables as people write them, and nothing else changes."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from msgspec import structs
 
 from fp4sub.boards import BOARDS, find_board
 from fp4sub.errors import InputError
@@ -34,7 +34,7 @@ def edited(tmp_path):
     def edit(text, note="measured", target=GEMM, in_place=False, **changes):
         (tmp_path / "table.yaml").write_bytes(text.encode())
         editor = TableEditor(Sources(tmp_path), "table.yaml")
-        config = structs.replace(editor.table(target).row_for(SHAPE).config, **changes)
+        config = replace(editor.table(target).row_for(SHAPE).config, **changes)
         set_row(editor, target, SHAPE, config, note, in_place)
         return editor.content().decode()
 

@@ -5,11 +5,11 @@ is rebuilt from the columns, so the recording stays valid when the real kernel's
 """
 
 import csv
+from dataclasses import make_dataclass
 from pathlib import Path
 from statistics import geometric_mean
 
 import pytest
-from msgspec import defstruct
 
 from fp4sub.boards import find_board
 from fp4sub.kernels.kernel import Kernel, Space
@@ -26,7 +26,7 @@ KEYS = [column for column in ROWS[0] if ":" not in column]
 TILING = ("block_m", "block_n", "split_k")
 
 
-class Recorded(defstruct("Keys", KEYS, bases=(Kernel,), frozen=True, kw_only=True), frozen=True):
+class Recorded(make_dataclass("Keys", KEYS, bases=(Kernel,), frozen=True, kw_only=True)):
     name = "recorded"
 
     def space(self, target, shape):

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import dataclass
 from typing import ClassVar
 
 import pytest
@@ -20,7 +21,8 @@ SHAPES = GEMM.board.ranked
 BEST_TILES = dict(zip(SHAPES, (256, 64, 32), strict=True))
 
 
-class Toy(Kernel, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Toy(Kernel):
     tile: int = 128
     split: int = 1
     depth: int = 4
@@ -43,7 +45,8 @@ class Toy(Kernel, frozen=True, kw_only=True):
         return Space({"tile": self.choices["tile"], "split": (1, 2, 4, 16)}, details)
 
 
-class Rival(Toy, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Rival(Toy):
     name: ClassVar = "rival"
 
 
@@ -268,7 +271,8 @@ def test_a_row_in_place_resumes(tune):
     assert (final.winner.settings["depth"], final.winner.settings["split"]) == (8, 2)
 
 
-class Grouped(Toy, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Grouped(Toy):
     max_groups: int = 16
 
     def space(self, target, shape):

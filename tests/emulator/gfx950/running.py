@@ -1,9 +1,8 @@
 """Render mxfp4-mm, and run files in a child process, since the interpreter alters Triton."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
-
-from msgspec import structs
 
 from fp4sub.boards.mxfp4_mm import BOARD
 from fp4sub.boards.shapes import single
@@ -24,7 +23,7 @@ def rendered(target=MI355X, **settings):
 
 def rendered_rows(rows, listed=(), target=MI355X):
     """From pairs of `when` and a configuration. Only `listed` shapes are prepared at import."""
-    board = structs.replace(BOARD, ranked=tuple(listed), tests=())
+    board = replace(BOARD, ranked=tuple(listed), tests=())
     table = Table(tuple(Row(when, config, "", "") for when, config in rows))
     return render_table(board.target(target.runner), table, Sources())
 

@@ -1,3 +1,0 @@
-"""A sweep carries its rows, so it reads no YAML."""
-
-load_table = parse_settings = None
