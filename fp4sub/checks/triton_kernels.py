@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
+from fp4sub import processes
 from fp4sub.boards import Shape, Target
 from fp4sub.boards.gpus import MI355X
 from fp4sub.checks.builds import Build, KernelUse, remembered
@@ -65,33 +65,34 @@ def triton_version() -> str:
 
 def dry_run(text: str, shapes: Sequence[Shape], arch: str) -> Outcome:
     """In a child process, because the compiler may abort, and may be another version's."""
-    paths = [str(BESIDE), *filter(None, [os.environ.get("PYTHONPATH")])]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "TRITON_INTERPRET": "0"}
     with tempfile.TemporaryDirectory() as folder:
-        submission, report = Path(folder, "submission.py"), Path(folder, "report.json")
-        submission.write_bytes(text.encode())
-        sizes = (",".join(map(str, shape.groups[0])) for shape in shapes)
-        program = sys.executable, "-m", "fp4sub.harness.triton_dry_run"
+        Path(folder, "submission.py").write_bytes(text.encode())
+        (log := Path(folder, "output")).touch()
+        function = f"{__name__}:_dry_run_in_child"
         try:
-            done = subprocess.run(
-                [*program, submission, report, arch, *sizes],
-                cwd=folder,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=PATIENCE_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
+            (report,) = processes.run(function, log, shapes, arch, patience=PATIENCE_SECONDS)
+        except processes.HangError:
             return Outcome(error=f"compiling takes more than {PATIENCE_SECONDS} s.")
-        if not report.exists():
-            return Outcome(error=f"Triton crashed: {done.stderr[-500:]}")
-        outcome = msgspec.json.decode(report.read_bytes(), type=Outcome)
+        except processes.CrashError:
+            return Outcome(error=f"Triton crashed: {log.read_text(errors='replace')[-500:]}")
+        printed = log.read_text(errors="replace")
+    outcome = msgspec.convert(report, Outcome)
     # When one of the compiler's passes fails, only stderr says why.
-    if outcome.error and (cause := re.search(r"(?:\berror:|\bAssertion) .{1,300}", done.stderr)):
+    if outcome.error and (cause := re.search(r"(?:\berror:|\bAssertion) .{1,300}", printed)):
         return structs.replace(outcome, error=f"{outcome.error} ({cause[0]})")
     return outcome
+
+
+def _dry_run_in_child(log: Path, shapes: Sequence[Shape], arch: str) -> Iterator[object]:
+    os.chdir(log.parent)
+    with log.open("ab") as file:
+        for stream in sys.stdout, sys.stderr:
+            os.dup2(file.fileno(), stream.fileno())
+    sys.path.insert(0, str(BESIDE))
+    os.environ["TRITON_INTERPRET"] = "0"
+    from fp4sub.harness import triton_dry_run
+
+    yield triton_dry_run.dry_run(log.with_name("submission.py"), arch, shapes)
 
 
 def _build(text: str, shapes: Sequence[Shape], arch: str) -> Build:

@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
+from fp4sub import processes
 from fp4sub.boards import Board
 from fp4sub.cli import options, output
 from fp4sub.cli.subject import history_of, runnable
 from fp4sub.errors import SubmissionError
-from fp4sub.harness import worker
 from fp4sub.harness.jobs import Job, Measurement, Memory, Timing
 from fp4sub.history.results import measured
+from fp4sub.toolchain import require
 
 OURS, FLOOR = "ours", "floor"
 MEMORY_LEGEND = (
@@ -37,7 +38,8 @@ def bench(
     board, content = target.board, path.read_bytes()
     timed = tuple(map(board.shape, shapes or [])) or board.ranked
     job = Job(path=path, target=target, shapes=timed, peers=peers)
-    reports = worker.run("fp4sub.harness.benchmark:bench", job)
+    require("torch")
+    reports = processes.run("fp4sub.harness.benchmark:bench", job)
     machine, *measurements = output.with_progress(reports, 1 + len(job.shapes), f"Timing {target}")
 
     if as_json:

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
+from fp4sub import processes
 from fp4sub.cli import options, output
 from fp4sub.cli.subject import runnable
 from fp4sub.emulator.reports import Proof
 from fp4sub.errors import SubmissionError
-from fp4sub.harness import worker
 from fp4sub.harness.jobs import DISTRIBUTIONS, Job, Machine, Verdict
 from fp4sub.harness.limits import require_testable
 
@@ -39,7 +39,7 @@ def test(
     chosen = tuple(map(board.shape, shapes)) if shapes else board.tests + board.ranked
     job = Job(path=path, target=target, shapes=chosen, seed=seed, stress=stress)
     require_testable(job)
-    running = worker.run("fp4sub.harness.testing:test", job)
+    running = processes.run("fp4sub.harness.testing:test", job)
     total = 1 + len(chosen) * len(DISTRIBUTIONS) + stress
     machine, *reports = output.with_progress(running, total, f"Testing {target}")
     verdicts = [report for report in reports if isinstance(report, Verdict)]

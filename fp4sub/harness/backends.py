@@ -133,6 +133,8 @@ def fitting(board: Board, shape: Shape) -> Iterator[None]:
 def load_submission(path: Path) -> CustomKernel:
     """Import the file as the runners do: as `submission`, with a `task` beside it."""
     os.environ.setdefault("TORCH_EXTENSIONS_DIR", str(cache_dir() / "extensions"))
+    for name in "TORCH_CUDA_ARCH_LIST", "PYTORCH_ROCM_ARCH":  # which no runner takes from a user
+        os.environ.pop(name, None)
     if (scripts := sysconfig.get_path("scripts")) not in os.get_exec_path():  # where ninja is
         os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), scripts])
     _lock_builds_by_flock()

@@ -41,6 +41,7 @@ def require_testable(job: Job) -> None:
                     f"{board.label(shape)} is too large to emulate: it has {amount:,} {what}, "
                     f"and the limit is {limit:,}. Test a smaller shape, or on a real {gpu.name}."
                 )
+    require("torch")
     if job.stress:
         require("sentryward")
 

@@ -1,11 +1,6 @@
-"""Run a submission so that Triton compiles its kernels for a GPU, and launches none.
-
-`check` runs this as a program: SUBMISSION REPORT ARCH M,N,K...
-"""
+"""Run a submission so that Triton compiles its kernels for a GPU, and launches none."""
 
 import ctypes
-import json
-import sys
 import time
 import traceback
 from collections.abc import Sequence
@@ -20,6 +15,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import CompilationError, CompiledKernel
 from triton.runtime import JITFunction
 
+from fp4sub.boards import Shape
 from fp4sub.boards.gpus import H100, MI355X
 from fp4sub.emulator.gfx950.torch_patches import PROPERTIES
 from fp4sub.emulator.torch_patches import as_gpu
@@ -34,7 +30,7 @@ _GPUS = {
 }
 
 
-def dry_run(path: Path, arch: str, sizes: Sequence[Sequence[int]]) -> dict[str, Any]:
+def dry_run(path: Path, arch: str, shapes: Sequence[Shape]) -> dict[str, Any]:
     kernels: dict[str, dict[str, Any]] = {}
     plain_run, plain_open = JITFunction.run, ctypes.CDLL
 
@@ -63,7 +59,7 @@ def dry_run(path: Path, arch: str, sizes: Sequence[Sequence[int]]) -> dict[str, 
         (torch.utils.cpp_extension, "load_inline", MagicMock()),
         (ctypes, "CDLL", open_library),
     ]
-    inputs = [blank_arguments(*size) for size in sizes]  # made out here, they are the device's
+    inputs = [blank_arguments(*shape.groups[0]) for shape in shapes]  # out here, on the device
     began, failure = time.perf_counter(), {}
     try:
         with as_gpu(properties, replacements):
@@ -102,10 +98,3 @@ def _explain(error: BaseException, path: Path) -> dict[str, Any]:
         return {"missing_module": error.name}
     message = getattr(error, "error_message", None) or f"{type(error).__name__}: {error}"
     return {"error": message, "line": line}
-
-
-if __name__ == "__main__":
-    submission, report, arch, *shapes = sys.argv[1:]
-    sizes = [list(map(int, shape.split(","))) for shape in shapes]
-    outcome = dry_run(Path(submission), arch, sizes)
-    Path(report).write_text(json.dumps(outcome))

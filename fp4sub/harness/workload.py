@@ -15,6 +15,7 @@ from fp4sub.harness.compare import KeptOutputs, changed_input, mismatch, other_d
 from fp4sub.harness.jobs import Verdict
 from fp4sub.harness.problems import problem_for
 from fp4sub.harness.problems.problem import Case, Data, bits, cloned, tensors_in
+from fp4sub.processes import heartbeat
 
 TIMED_CASES = 3  # the distinct contents that timed calls cycle through
 MAX_KEPT_BYTES = 2 << 30  # of the outputs that are kept while looking for a ring of buffers
@@ -114,6 +115,7 @@ class Workload:
             bits(tensor).copy_(bits(content))
         self.problem.poison(data)
 
+        heartbeat()
         call = self.backend.call(data, schedule, self.seed)
         verdict = Verdict(self.board.spec(self.shape), case.distribution, failure=None)
         if call.failure and self.backend.is_lost():

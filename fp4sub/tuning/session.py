@@ -9,7 +9,7 @@ from fp4sub.boards import find_board
 from fp4sub.harness.limits import require_gpu
 from fp4sub.kernels.kernel import spell
 from fp4sub.sources import Sources
-from fp4sub.tuning import processes
+from fp4sub.tuning import local_runner
 from fp4sub.tuning.candidates import Candidates
 from fp4sub.tuning.log import Final, Log, Trial, settings_of
 from fp4sub.tuning.search import Plan
@@ -28,11 +28,11 @@ def tune(plans: Sequence[Plan], sources: Sources, log: Path, budget: float | Non
     display = _Display(plans, budget, log)
     with (
         tempfile.TemporaryDirectory(prefix="fp4sub-", ignore_cleanup_errors=True) as scratch,
-        processes.LocalLab(gpu, Path(scratch), processes.STATION) as lab,
+        local_runner.LocalRunner(gpu, Path(scratch), local_runner.WORKER) as runner,
     ):
         candidates = Candidates(sources, Path(scratch))
         try:
-            return Tuner(plans, candidates, lab, Log(log), display.show).run(budget)
+            return Tuner(plans, candidates, runner, Log(log), display.show).run(budget)
         finally:
             display.clear()
 
@@ -40,7 +40,9 @@ def tune(plans: Sequence[Plan], sources: Sources, log: Path, budget: float | Non
 def describe(final: Final) -> str:
     """One line on how a row came out."""
     old, new = final.incumbent, final.winner
-    count = f"{final.tried} tried" + f", {final.failed} failed" * bool(final.failed)
+    count = f"{final.tried} tried"
+    if final.failed:
+        count += f", {final.failed} failed"
     if new.seconds is None:
         outcome = "nothing worked" if final.failed else "the budget left no time for it"
     elif new is old:
@@ -98,4 +100,5 @@ class _Display:
         return f"{board.name} {label}: {changes} {trial.outcome}: {trial.reason}"
 
     def _say(self, text: str, end: str = "\n") -> None:
-        print("\r\x1b[K" * self._live + text, end=end, file=sys.stderr, flush=True)
+        erase_line = "\r\x1b[K" if self._live else ""
+        print(erase_line + text, end=end, file=sys.stderr, flush=True)

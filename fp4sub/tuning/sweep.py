@@ -16,7 +16,7 @@ FRAME = "templates/sweep.py.j2"
 _INSTALLED = Path(__file__).parents[2]
 _ROOTS = (  # the modules that no import statement names
     "fp4sub.tuning.standalone",
-    "fp4sub.tuning.station",
+    "fp4sub.tuning.worker",
     "fp4sub.boards.{board}",
     "fp4sub.harness.problems.{board}",
 )

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from fp4sub.boards import Shape
 from fp4sub.kernels import Kernel
 from fp4sub.tuning.candidates import Candidate, Candidates
-from fp4sub.tuning.lab import BUILT, CRASHED, FATAL, NOT_BUILT, NOT_RUN, WRONG, Lab, Result
 from fp4sub.tuning.log import Final, Finalist, Log, Trial, config_of, settings_of
+from fp4sub.tuning.runner import BUILT, CRASHED, FATAL, NOT_BUILT, NOT_RUN, WRONG, Result, Runner
 from fp4sub.tuning.search import FAILED, Plan, Search, Suspects
 
 CHALLENGERS, ROUNDS = 3, 9  # of a final
@@ -34,13 +34,13 @@ class Tuner:
         self,
         plans: Sequence[Plan],
         candidates: Candidates,
-        lab: Lab,
+        runner: Runner,
         log: Log,
         report: Callable[[Progress], None],
     ) -> None:
         suspects: dict[str, Suspects] = defaultdict(Suspects)
         self.searches = [Search(plan, suspects[str(plan.target)]) for plan in plans]
-        self.candidates, self.lab, self.log, self.report = candidates, lab, log, report
+        self.candidates, self.runner, self.log, self.report = candidates, runner, log, report
         self._builds_for: Counter[Search] = Counter()
         self._building: set[Path] = set()
         self._built: dict[Path, Result] = {}
@@ -50,18 +50,18 @@ class Tuner:
         self._wrong: set[tuple[Search, Kernel]] = set()
 
     def run(self, budget: float) -> list[Final]:
-        """`budget` counts from the opening of the lab, and includes the finals."""
+        """`budget` counts from the opening of the runner, and includes the finals."""
         self._resume()
         end = budget - min(sum(map(_final_seconds, self.searches)), budget / 3)
-        halfway = (self.lab.clock() + end) / 2
-        while (now := self.lab.clock()) < end:
+        halfway = (self.runner.clock() + end) / 2
+        while (now := self.runner.clock()) < end:
             self._start_timing()
             self._start_builds(refining=now > halfway)
             self._start_timing()
             if not (self._timing or self._building):
                 break
             self._collect(end - now)
-        self.lab.stop_builds()
+        self.runner.stop_builds()
         while self._timing:
             self._collect(None)
         return [self._final(search) for search in self.searches]
@@ -86,7 +86,7 @@ class Tuner:
     def _start_builds(self, refining: bool) -> None:
         """Each goes to the row that has had the fewest."""
         searches = list(self.searches)
-        room = self.lab.builders
+        room = self.runner.builders
         while searches and len(self._building) < room and len(self._waiting) < BACKLOG * room:
             search = min(searches, key=self._builds_for.__getitem__)
             if (config := search.claim(refining)) is None:
@@ -97,7 +97,7 @@ class Tuner:
             if candidate.path not in self._built and candidate.path not in self._building:
                 self._building.add(candidate.path)
                 self._builds_for[search] += 1
-                self.lab.start_build(candidate)
+                self.runner.start_build(candidate)
 
     def _start_timing(self) -> None:
         while self._timing is None and (entry := self._next_entry()):
@@ -108,7 +108,7 @@ class Tuner:
                 self._record(entry, shape, build)
             elif candidate.config not in search.suspects.fatal:
                 self._timing = entry, shape
-                self.lab.start_timing(candidate, search.target, shape, SEARCH_SAMPLES)
+                self.runner.start_timing(candidate, search.target, shape, SEARCH_SAMPLES)
 
     def _next_entry(self) -> _Entry | None:
         if ready := [entry for entry in self._waiting if entry.candidate.path in self._built]:
@@ -123,7 +123,7 @@ class Tuner:
         return None
 
     def _collect(self, timeout: float | None) -> None:
-        for built, result in self.lab.wait(timeout):
+        for built, result in self.runner.wait(timeout):
             if built:
                 self._building.remove(built.path)
                 self._built[built.path] = result
@@ -189,8 +189,8 @@ class Tuner:
         """Its time on each shape, unless it fails on one."""
         times = []
         for shape in entry.search.shapes:
-            self.lab.start_timing(entry.candidate, entry.search.target, shape, ROUND_SAMPLES)
-            ((_, result),) = self.lab.wait(None)
+            self.runner.start_timing(entry.candidate, entry.search.target, shape, ROUND_SAMPLES)
+            ((_, result),) = self.runner.wait(None)
             if not result.mean:
                 self._record(entry, shape, result)
                 return None
@@ -218,13 +218,13 @@ class Tuner:
         return {
             "board": search.target.board.name,
             "gpu": search.target.gpu.name,
-            "machine": self.lab.machine,
-            "compiler": self.lab.compiler,
+            "machine": self.runner.machine,
+            "compiler": self.runner.compiler,
         }
 
     def _report(self, failure: Trial | None = None) -> None:
         tried = sum(len(search.seconds) for search in self.searches)
-        self.report(Progress(self.lab.clock(), tried, failure))
+        self.report(Progress(self.runner.clock(), tried, failure))
 
 
 def _final_seconds(search: Search) -> float:

@@ -10,17 +10,18 @@ import pytest
 from fp4sub.boards import BOARDS, find_board
 from fp4sub.sources import Sources
 from fp4sub.tables import load_table
+from fp4sub.tuning.local_runner import WORKER
 from fp4sub.tuning.log import Final, Finalist, settings_of
-from fp4sub.tuning.processes import STATION
+from tests.test_processes import ROOT
 
 TARGET = find_board("gemm").target("B200")
 SHAPE = "m: 2; n: 8; k: 256"
-CPU_STATION = "tests.tuning.cpu_station:CpuStation"
+CPU_WORKER = "tests.tuning.cpu_worker:CpuWorker"
 ON_A_B200 = {"COMPUTE_CAPABILITY": "10.0"}
 TEMPLATE = """\
 {% set config = table.configs[0] %}
 # {{ config.settings }}
-from tests.tuning.cpu_station import gemm
+from tests.tuning.cpu_worker import gemm
 
 def custom_kernel(data):
     return gemm(data, {{ 8 if config.stages == 5 else 10 }})
@@ -41,7 +42,7 @@ from fp4sub.kernels.kernel import Space as _Space
 Tcgen05.space = lambda *_: _Space({}, {"stages": (3, 5)})
 """
 ON_THE_CPU = f"""
-from fp4sub.tuning import processes; processes.STATION = {CPU_STATION!r}
+from fp4sub.tuning import local_runner; local_runner.WORKER = {CPU_WORKER!r}
 from fp4sub.kernels.tcgen05 import Tcgen05{SMALL_SPACE}
 """
 
@@ -116,12 +117,12 @@ def test_a_sweep_does_the_same_search_without_fp4sub(fp4sub, cpu_template, envir
     elsewhere.mkdir()
     (elsewhere / "sitecustomize.py").write_text(SITE)
     shrink = f'FILES["fp4sub/kernels/tcgen05.py"] += {SMALL_SPACE!r}\n'
-    head, main, tail = path.read_text().replace(STATION, CPU_STATION).rpartition("if __name__")
+    head, main, tail = path.read_text().replace(WORKER, CPU_WORKER).rpartition("if __name__")
     (elsewhere / "sweep.py").write_text(head + shrink + main + tail)
     done = subprocess.run(
         [sys.executable, "sweep.py", "--budget", "300"],
         cwd=elsewhere,
-        env=environment | ON_A_B200 | {"PYTHONPATH": str(elsewhere)},
+        env=environment | ON_A_B200 | {"PYTHONPATH": f"{elsewhere}:{ROOT}"},
         capture_output=True,
     )
     assert done.returncode == 0, done.stderr.decode()

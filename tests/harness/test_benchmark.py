@@ -10,10 +10,11 @@ import pytest
 import torch
 from typer.testing import CliRunner
 
+from fp4sub import processes
 from fp4sub.boards import find_board
 from fp4sub.cli import build_app
 from fp4sub.errors import InputError
-from fp4sub.harness import benchmark, worker
+from fp4sub.harness import benchmark
 from fp4sub.harness.backends import Backend
 from fp4sub.harness.jobs import Job, Machine, Memory, Timing
 from fp4sub.harness.problems import problem_for
@@ -192,7 +193,7 @@ def test_the_command_reports_times_and_memory(submission, monkeypatch, tmp_path)
         assert result.exit_code == 0, result.output
         return result.stdout
 
-    monkeypatch.setattr(worker, "run", lambda _, job: benchmark.bench(job))
+    monkeypatch.setattr(processes, "run", lambda _, job: benchmark.bench(job))
     rows = [" ".join(line.split()) for line in printed().splitlines()[2:4]]
     assert rows == ["8×64×1 1.20 2.00 ± 0.00 10.0 8.00", "2×64×1 1.20 2.00 ± 0.00 10.0 <= 8.00"]
     last = json.loads(printed("--json"))["shapes"][-1]

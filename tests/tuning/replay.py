@@ -1,13 +1,13 @@
-"""A lab that answers from a list of times, by a clock of its own."""
+"""A runner that answers from a list of times, by a clock of its own."""
 
 import heapq
 import itertools
 import random
 from pathlib import Path
 
-from fp4sub.tuning import lab as outcomes
+from fp4sub.tuning import runner as outcomes
 from fp4sub.tuning.candidates import Candidate
-from fp4sub.tuning.lab import Result
+from fp4sub.tuning.runner import Result
 
 BUILD_SECONDS, TIMING_SECONDS, HANG_SECONDS = 4, 0.015, 6
 
@@ -23,7 +23,7 @@ class NamedCandidates:
         return Candidate(config, Path(f"{name}.py"), generic=True)
 
 
-class ReplayLab:
+class ReplayRunner:
     def __init__(self, answer, builders=4, noise=0.002, seed=0, machine="a GPU", compiler="cc 1"):
         """`answer(config, shape)` gives seconds, or the outcome of a failure."""
         self.answer, self.builders, self.noise = answer, builders, noise

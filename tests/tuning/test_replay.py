@@ -16,7 +16,7 @@ from fp4sub.kernels.kernel import Kernel, Space
 from fp4sub.tuning.log import MAX_SLOWDOWN, Log
 from fp4sub.tuning.search import Plan
 from fp4sub.tuning.tuner import Tuner
-from tests.tuning.replay import BUILD_SECONDS, NamedCandidates, ReplayLab
+from tests.tuning.replay import BUILD_SECONDS, NamedCandidates, ReplayRunner
 
 TARGET = find_board("dual-gemm").target("H100")
 RECORDING = Path(__file__).with_name("dual_gemm_on_h100.csv")
@@ -58,14 +58,16 @@ def gap(configs):
 
 @pytest.mark.parametrize(("share_of_builds", "margin"), [(0.25, 0.02), (1, 0.01)])
 def test_the_search_comes_close_to_the_best_recorded_times(tmp_path, share_of_builds, margin):
-    lab = ReplayLab(lambda config, shape: TIMES[shape][config], noise=0.004)
+    runner = ReplayRunner(lambda config, shape: TIMES[shape][config], noise=0.004)
     plans = [Plan(TARGET, (shape,), (CONFIGS[0],)) for shape in SHAPES]
-    budget = share_of_builds * len(CONFIGS) * BUILD_SECONDS / lab.builders
-    finals = Tuner(plans, NamedCandidates(), lab, Log(tmp_path / "log"), lambda _: None).run(budget)
+    budget = share_of_builds * len(CONFIGS) * BUILD_SECONDS / runner.builders
+    finals = Tuner(plans, NamedCandidates(), runner, Log(tmp_path / "log"), lambda _: None).run(
+        budget
+    )
 
     winners = [Recorded(**{key: final.winner.settings[key] for key in KEYS}) for final in finals]
     assert gap(winners) < margin < gap([CONFIGS[0]] * len(SHAPES)) / 3
-    assert lab.clock() <= budget
+    assert runner.clock() <= budget
 
 
 def test_one_row_for_all_the_shapes_comes_close_to_the_best_with_few_timings(tmp_path):
@@ -75,10 +77,10 @@ def test_one_row_for_all_the_shapes_comes_close_to_the_best_with_few_timings(tmp
     before, after, timings = [], [], []
     for index, start in enumerate(sorted(CONFIGS, key=seconds)[5:50:5]):
         fair = [c for c in CONFIGS if all(t[c] <= MAX_SLOWDOWN * t[start] for t in TIMES.values())]
-        lab = ReplayLab(lambda config, shape: TIMES[shape][config], noise=0.004)
+        runner = ReplayRunner(lambda config, shape: TIMES[shape][config], noise=0.004)
         plan, log = Plan(TARGET, tuple(SHAPES), (start,), row=""), Log(tmp_path / str(index))
-        budget = len(CONFIGS) * BUILD_SECONDS / lab.builders / 2
-        (final,) = Tuner([plan], NamedCandidates(), lab, log, lambda _: None).run(budget)
+        budget = len(CONFIGS) * BUILD_SECONDS / runner.builders / 2
+        (final,) = Tuner([plan], NamedCandidates(), runner, log, lambda _: None).run(budget)
 
         winner = Recorded(**{key: final.winner.settings[key] for key in KEYS})
         before.append(seconds(start) / min(map(seconds, fair)))

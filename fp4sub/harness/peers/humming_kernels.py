@@ -29,7 +29,10 @@ def variants(products: list[Product], dtype: torch.dtype) -> list[Variant]:
         return [result.T if flipped else result for result in way(overlap)]
 
     return [
-        Variant(name + ", launches overlapping" * overlap, partial(run, way, overlap))
+        Variant(
+            f"{name}, programmatic dependent launch" if overlap else name,
+            partial(run, way, overlap),
+        )
         for name, way in ways.items()
         for overlap in (False, True)
     ]

@@ -4,9 +4,9 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from fp4sub import processes
 from fp4sub.boards.mxfp4_mm import BOARD
 from fp4sub.boards.shapes import single
-from fp4sub.harness import worker
 from fp4sub.harness.jobs import DISTRIBUTIONS, Job
 from fp4sub.kernels.kernel import spell
 from fp4sub.render import render, render_table
@@ -38,7 +38,7 @@ def reports(function, text, sizes=(), target=MI355X):
         path = Path(folder, "submission.py")
         path.write_text(text)
         job = Job(path=path, target=target, shapes=tuple(single(*each) for each in sizes))
-        return list(worker.run(function, job))
+        return list(processes.run(function, job))
 
 
 def failures(text, sizes, target=MI355X):

@@ -8,20 +8,20 @@ import time
 import pytest
 
 from fp4sub.boards import find_board
-from fp4sub.tuning import lab as outcomes
+from fp4sub.tuning import runner as outcomes
 from fp4sub.tuning.candidates import Candidate
-from fp4sub.tuning.processes import LocalLab
-from tests.harness.test_worker import ROOT, assert_they_end
+from fp4sub.tuning.local_runner import LocalRunner
+from tests.test_processes import ROOT, assert_they_end
 
 TARGET = find_board("gemm").target("H100")
 SHAPE = TARGET.board.shape("m: 3; n: 16; k: 256")
-STATION = "tests.tuning.cpu_station:CpuStation"
+WORKER = "tests.tuning.cpu_worker:CpuWorker"
 RIGHT = "return gemm(data, 7)"
 
 
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    with LocalLab(TARGET.gpu, tmp_path_factory.mktemp("scratch"), STATION) as opened:
+def runner(tmp_path_factory):
+    with LocalRunner(TARGET.gpu, tmp_path_factory.mktemp("scratch"), WORKER) as opened:
         yield opened
 
 
@@ -30,7 +30,7 @@ def candidate(tmp_path):
     def write(body=RIGHT, at_import=""):
         path = tmp_path / f"{len(list(tmp_path.iterdir()))}.py"
         path.write_text(
-            "import os, signal, time, torch\nfrom tests.tuning.cpu_station import gemm\nseen = {}\n"
+            "import os, signal, time, torch\nfrom tests.tuning.cpu_worker import gemm\nseen = {}\n"
             f"{at_import}\ndef custom_kernel(data):\n    {body}\n"
         )
         return Candidate(None, path, generic=True)
@@ -38,9 +38,9 @@ def candidate(tmp_path):
     return write
 
 
-def timed(lab, candidate):
-    lab.start_timing(candidate, TARGET, SHAPE, 2)
-    ((built, result),) = lab.wait(None)
+def timed(runner, candidate):
+    runner.start_timing(candidate, TARGET, SHAPE, 2)
+    ((built, result),) = runner.wait(None)
     assert built is None
     return result
 
@@ -73,20 +73,20 @@ def timed(lab, candidate):
     ],
 )
 def test_a_bad_candidate_gets_no_time_and_does_not_harm_the_next(
-    lab, candidate, body, outcome, reason
+    runner, candidate, body, outcome, reason
 ):
-    result = timed(lab, candidate(body))
+    result = timed(runner, candidate(body))
     assert (result.outcome, result.best) == (outcome, None)
     assert reason in result.reason
-    assert timed(lab, candidate()).best == pytest.approx(7e-6)
+    assert timed(runner, candidate()).best == pytest.approx(7e-6)
 
 
-def test_a_candidate_that_returns_fp32_is_timed(lab, candidate):
-    assert timed(lab, candidate("return gemm(data, 7).float()")).outcome == outcomes.TIMED
+def test_a_candidate_that_returns_fp32_is_timed(runner, candidate):
+    assert timed(runner, candidate("return gemm(data, 7).float()")).outcome == outcomes.TIMED
 
 
-def test_one_worker_serves_every_sound_candidate(lab, candidate):
-    pids = {timed(lab, candidate("raise ValueError(os.getpid())")).reason for _ in range(3)}
+def test_one_worker_serves_every_sound_candidate(runner, candidate):
+    pids = {timed(runner, candidate("raise ValueError(os.getpid())")).reason for _ in range(3)}
     assert len(pids) == 1
 
 
@@ -97,25 +97,27 @@ def test_one_worker_serves_every_sound_candidate(lab, candidate):
         ("os._exit(9)", "exit status 9"),
     ],
 )
-def test_a_failed_build_gives_its_cause_and_the_builder_goes_on(lab, candidate, at_import, reason):
+def test_a_failed_build_gives_its_cause_and_the_builder_goes_on(
+    runner, candidate, at_import, reason
+):
     results = []
     for each in candidate(at_import=at_import), candidate():
-        lab.start_build(each)
-        ((built, result),) = lab.wait(None)
+        runner.start_build(each)
+        ((built, result),) = runner.wait(None)
         assert built == each
         results.append(result)
     assert [result.outcome for result in results] == [outcomes.NOT_BUILT, outcomes.BUILT]
     assert results[0].reason.endswith(reason)
 
 
-def test_timing_goes_on_during_a_build_and_the_build_can_be_stopped(lab, candidate, tmp_path):
+def test_timing_goes_on_during_a_build_and_the_build_can_be_stopped(runner, candidate, tmp_path):
     pid = tmp_path / "pid"
     endless = f"os.symlink(str(os.getpid()), {str(pid)!r}); time.sleep(600)"
-    lab.start_build(candidate(at_import=endless))
-    assert timed(lab, candidate()).outcome == outcomes.TIMED
+    runner.start_build(candidate(at_import=endless))
+    assert timed(runner, candidate()).outcome == outcomes.TIMED
     while not pid.is_symlink():
         time.sleep(0.05)
-    lab.stop_builds()
+    runner.stop_builds()
     with pytest.raises(ProcessLookupError):
         os.kill(int(pid.readlink().name), 0)
 
@@ -123,9 +125,9 @@ def test_timing_goes_on_during_a_build_and_the_build_can_be_stopped(lab, candida
 def test_a_candidate_that_hangs_does_not_outlive_a_tuner_that_is_killed(candidate, tmp_path):
     hanging = candidate("print(os.getpid(), flush=True); time.sleep(600)")
     program = (
-        "from pathlib import Path\nfrom tests.tuning.test_processes import *\n"
-        f"with LocalLab(TARGET.gpu, Path({str(tmp_path)!r}), STATION) as lab:\n"
-        f"    timed(lab, Candidate(None, Path({str(hanging.path)!r}), True))"
+        "from pathlib import Path\nfrom tests.tuning.test_local_runner import *\n"
+        f"with LocalRunner(TARGET.gpu, Path({str(tmp_path)!r}), WORKER) as runner:\n"
+        f"    timed(runner, Candidate(None, Path({str(hanging.path)!r}), True))"
     )
     with subprocess.Popen(
         [sys.executable, "-c", program], cwd=ROOT, stderr=subprocess.PIPE
@@ -135,7 +137,7 @@ def test_a_candidate_that_hangs_does_not_outlive_a_tuner_that_is_killed(candidat
     assert_they_end([pid])
 
 
-def test_the_timer_loads_the_builders_library_even_if_two_sources_share_a_name(lab, candidate):
+def test_the_timer_loads_the_builders_library_even_if_two_sources_share_a_name(runner, candidate):
     def returning(microseconds):
         source = f'extern "C" int cost() {{ return {microseconds}; }} // {os.getpid()}'
         build = (
@@ -146,6 +148,6 @@ def test_the_timer_loads_the_builders_library_even_if_two_sources_share_a_name(l
         return candidate("return gemm(data, library.cost())", build)
 
     for microseconds in 3, 5:
-        lab.start_build(each := returning(microseconds))
-        assert lab.wait(None)[0][1].outcome == outcomes.BUILT
-        assert timed(lab, each).best == pytest.approx(microseconds * 1e-6)
+        runner.start_build(each := returning(microseconds))
+        assert runner.wait(None)[0][1].outcome == outcomes.BUILT
+        assert timed(runner, each).best == pytest.approx(microseconds * 1e-6)

@@ -1,4 +1,4 @@
-"""The tuner's station, with the CPU for a device and a clock that the kernels advance."""
+"""The tuner's worker, with the CPU for a device and a clock that the kernels advance."""
 
 import torch
 
@@ -6,7 +6,7 @@ from fp4sub.boards import find_board
 from fp4sub.harness.backends import Backend
 from fp4sub.harness.jobs import Machine, Timing
 from fp4sub.harness.problems import problem_for
-from fp4sub.tuning.station import Station
+from fp4sub.tuning.worker import Worker
 
 elapsed = 0.0
 
@@ -27,7 +27,7 @@ class Clock:
         return Timing(seconds, 0, seconds, seconds, max_samples, method)
 
 
-class CpuStation(Station):
+class CpuWorker(Worker):
     def open(self, gpu):
         torch.set_num_threads(1)
         machine = Machine("hardware", "a CPU: not a GPU", "")

@@ -19,7 +19,7 @@ class Result(NamedTuple):
     mean: float | None = None
 
 
-class Lab(Protocol):
+class Runner(Protocol):
     """Builds up to `builders` candidates at once, and meanwhile times one."""
 
     machine: str
@@ -27,7 +27,7 @@ class Lab(Protocol):
     builders: int
 
     def clock(self) -> float:
-        """Seconds since the lab was opened."""
+        """Seconds since the runner was opened."""
 
     def start_build(self, candidate: Candidate) -> None: ...
 

@@ -1,4 +1,4 @@
-"""The worker runs the functions at the top of this file."""
+"""A child runs the functions at the top of this file."""
 
 import ctypes
 import os
@@ -7,14 +7,15 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from fp4sub import processes
 from fp4sub.errors import InputError, SubmissionError
-from fp4sub.harness import worker
 
-MODULE = "tests.harness.test_worker"
-ROOT = Path(__file__).parents[2]
+MODULE = "tests.test_processes"
+ROOT = Path(__file__).parents[1]
 
 
 def count(most):
@@ -41,6 +42,11 @@ def hang(_):
     ctypes.PyDLL(None).sleep(600)
 
 
+def hurry(_):
+    processes.heartbeat(patience=0.01)
+    yield time.sleep(600)
+
+
 def assert_they_end(pids):
     def is_running(pid):
         state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
@@ -57,14 +63,14 @@ def importable(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
 
 
-def test_reports_arrive_in_order_and_what_the_worker_prints_stays_out_of_stdout():
-    program = f"from fp4sub.harness import worker; print(*worker.run('{MODULE}:count', 3))"
+def test_reports_arrive_in_order_and_what_the_child_prints_stays_out_of_stdout():
+    program = f"from fp4sub import processes; print(*processes.run('{MODULE}:count', 3))"
     done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("0 1 2\n", "chatter\n")
 
 
 def test_an_error_crosses_over_with_its_type():
-    reports = worker.run(f"{MODULE}:refuse", None)
+    reports = processes.run(f"{MODULE}:refuse", None)
     assert next(reports) == 1
     with pytest.raises(InputError, match="no good"):
         next(reports)
@@ -73,22 +79,28 @@ def test_an_error_crosses_over_with_its_type():
 @pytest.mark.parametrize(("function", "cause"), [("crash", "SIGSEGV"), ("leave", "exit status 0")])
 def test_a_crash_is_reported_with_its_cause(function, cause):
     with pytest.raises(SubmissionError, match=f"crashed .{cause}"):
-        list(worker.run(f"{MODULE}:{function}", None))
+        list(processes.run(f"{MODULE}:{function}", None))
 
 
 def test_a_hang_is_reported_and_ended(monkeypatch):
-    reports = worker.run(f"{MODULE}:hang", None)
+    reports = processes.run(f"{MODULE}:hang", None)
     pids = next(reports)
-    monkeypatch.setattr(worker.Connection, "poll", lambda *_: False)  # as if the time had passed
+    later = time.monotonic() + 301
+    monkeypatch.setattr(processes, "time", SimpleNamespace(monotonic=lambda: later))
     with pytest.raises(SubmissionError, match="hangs: no result in 300 s"):
         next(reports)
     assert_they_end(pids)
 
 
-def test_the_worker_and_its_children_die_with_the_parent():
+def test_a_heartbeat_sets_a_new_deadline():
+    with pytest.raises(SubmissionError, match="no result in 0 s"):
+        list(processes.run(f"{MODULE}:hurry", None))
+
+
+def test_the_child_and_its_children_die_with_the_parent():
     program = (
-        "from fp4sub.harness import worker\n"
-        f"for pids in worker.run('{MODULE}:hang', None): print(*pids, flush=True)"
+        "from fp4sub import processes\n"
+        f"for pids in processes.run('{MODULE}:hang', None): print(*pids, flush=True)"
     )
     with subprocess.Popen(
         [sys.executable, "-c", program], cwd=ROOT, stdout=subprocess.PIPE

@@ -1,9 +1,9 @@
-"""Inside a worker: build a candidate, or check its values and time it."""
+"""Inside one of the runner's processes: build a candidate, or check its values and time it."""
 
 import functools
-import hashlib
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -15,27 +15,27 @@ import torch
 from torch.utils import cpp_extension
 
 from fp4sub.boards import Gpu, Shape, Target
+from fp4sub.cache import cached
 from fp4sub.errors import SubmissionError
-from fp4sub.files import write_atomically
 from fp4sub.harness.backends import Backend, CustomKernel, describe, hardware, load_submission
 from fp4sub.harness.compare import changed_input, mismatch
 from fp4sub.harness.problems.problem import tensors_in
 from fp4sub.harness.timing import BACK_TO_BACK_CALLS, Stopwatch
 from fp4sub.harness.workload import Sample, Workload
-from fp4sub.toolchain import cache_dir
-from fp4sub.tuning.lab import BUILT, CRASHED, NOT_BUILT, NOT_RUN, REFUSED, TIMED, WRONG, Result
+from fp4sub.processes import heartbeat
+from fp4sub.tuning.runner import BUILT, CRASHED, NOT_BUILT, NOT_RUN, REFUSED, TIMED, WRONG, Result
 
 MAX_INPUT_BYTES = 2 << 30  # of one shape's copies
 SPARE_BYTES = 8 << 30  # kept free for the next shape, and for candidates' scratch memory
 MAX_SLOWDOWN = 2_000  # over a sample's floor, for all of a trial's samples together
 MAX_REASON_CHARACTERS = 400
+_LIBRARY = "library.so"
 
 
-class Station:
+class Worker:
     least_patience = 4.0  # seconds
 
-    def __init__(self, scratch: Path, announce: Callable[[float], None]) -> None:
-        self._announce = announce
+    def __init__(self, scratch: Path) -> None:
         self._kernels: dict[Path, CustomKernel] = {}
         self._samples: dict[tuple[str, Shape], Sample] = {}
         self._passed: set[tuple[Path, Shape]] = set()
@@ -74,7 +74,7 @@ class Station:
 
         backend.path, backend.kernel = path, self._kernels[path]
         floor_seconds = sample.calls * target.board.floor_seconds(shape, target.gpu)
-        self._announce(self.least_patience + MAX_SLOWDOWN * floor_seconds)
+        heartbeat(self.least_patience + MAX_SLOWDOWN * floor_seconds)
         try:
             result = self._examine(path, sample.workload) or _time(sample, stopwatch, samples)
         except Exception as error:
@@ -138,15 +138,14 @@ def _build_once(load_inline: Callable[..., Any], scratch: Path, *args: Any, **kw
     Torch's own cache takes several subprocesses to consult, confuses sources that share a name,
     and waits for ever on the lock of a builder that was stopped.
     """
-    recipe = repr((args, kwargs, _compilers())).encode()
-    library = cache_dir() / "tuning" / f"{hashlib.sha256(recipe).hexdigest()[:32]}.so"
-    if not library.exists():
-        with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            built = load_inline(*args, **kwargs | {"build_directory": folder})
-            if not isinstance(built, str):  # a Python module
-                return built
-            write_atomically(library, Path(built).read_bytes())
-    return str(library)
+    if kwargs.get("is_python_module", True):
+        return load_inline(*args, **kwargs | {"build_directory": tempfile.mkdtemp(dir=scratch)})
+
+    def build(folder: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=scratch) as work:
+            shutil.copy(load_inline(*args, **kwargs | {"build_directory": work}), folder / _LIBRARY)
+
+    return str(cached("tuning", (args, kwargs, _compilers()), build) / _LIBRARY)
 
 
 @functools.cache
