@@ -99,7 +99,7 @@ def test_no_call_sees_what_an_earlier_one_left_in_memory(load, division, widenin
 def test_every_value_is_quantised_exactly(load, config):
     """Times the identity, C is A as quantised. A row that rounds up to 2^128 has no bf16."""
     a = every_value().cuda()
-    wanted = mxfp4_mm.quantise(a).widen(torch.float64).to(torch.bfloat16)
+    wanted = mxfp4_mm.quantise(a).dequantise(torch.float64).to(torch.bfloat16)
     a, wanted = (matrix[wanted.isfinite().all(1)] for matrix in (a, wanted))
     identity = torch.eye(WIDTH, dtype=torch.bfloat16, device="cuda")
     got = load("mxfp4-mm", config).backend.kernel(mxfp4_mm.arguments(a, identity))

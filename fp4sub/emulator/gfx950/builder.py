@@ -94,7 +94,7 @@ class Builder(InterpreterBuilder):  # type: ignore[misc]
         return {index}
 
 
-def widen(codes: NDArray[np.uint8]) -> NDArray[np.float32]:
+def dequantise(codes: NDArray[np.uint8]) -> NDArray[np.float32]:
     """One look-up gives both of a byte's values."""
     return _PAIRS.take(codes).view(np.float32)
 

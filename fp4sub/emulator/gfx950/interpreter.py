@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from triton.runtime import interpreter
 from triton.runtime.interpreter import InterpretedFunction, TensorHandle, interpreter_builder
 
-from fp4sub.emulator.gfx950.builder import Builder, widen
+from fp4sub.emulator.gfx950.builder import Builder, dequantise
 from fp4sub.errors import MissingError
 
 OLDEST_TRITON = (3, 8)  # whose interpreter has tl.dot_scaled
@@ -35,7 +35,7 @@ def install() -> None:
     interpreter_builder.options = options
     np.seterr(all="ignore")  # a GPU makes NaN without a word, as it does from the padding of scales
     threadpool_limits(1, "blas")  # on tiles this small, threads only wait for each other
-    interpreter._e2m1_to_f32 = widen
+    interpreter._e2m1_to_f32 = dequantise
     InterpretedFunction.warmup = lambda kernel, *examples, **_: _Warmed(kernel, examples)
     InterpretedFunction.__call__ = _call_from_kernel
 

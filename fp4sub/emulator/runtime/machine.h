@@ -26,7 +26,7 @@ Mask lanes_where(const Register& values, Test test) {
 enum class Schedule {
   kLate,    // asynchronous work finishes only when no warp can go on
   kEager,   // it finishes at once, and the last warp goes first
-  kRandom,  // warps and asynchronous work take turns by lot
+  kRandom,  // warps and asynchronous work are interleaved at random
   kAhead,   // like kEager, but one CTA of each cluster goes as far as it can before the others
 };
 

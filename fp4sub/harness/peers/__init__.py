@@ -14,7 +14,7 @@ from fp4sub.harness.timing import MIN_SAMPLES, Stopwatch
 
 PEERS: dict[str, Peer] = {
     "Humming": humming_kernels.variants,
-    "cuBLAS": cublas.on_widened_operands,
+    "cuBLAS": cublas.on_dequantised_operands,
     "unpack + cuBLAS": cublas.after_unpacking,
 }
 _LARGEST_ERROR = 0.01  # relative, in the norm: enough to show that a peer solves the same problem

@@ -13,8 +13,10 @@ from fp4sub.harness.problems.problem import Product, Quantised
 Task = Callable[[], Tensor]
 
 
-def on_widened_operands(products: list[Product], dtype: torch.dtype) -> list[Variant]:
-    tasks: list[Task] = [partial(torch.mm, a.widen(dtype), b.widen(dtype).T) for a, b in products]
+def on_dequantised_operands(products: list[Product], dtype: torch.dtype) -> list[Variant]:
+    tasks: list[Task] = [
+        partial(torch.mm, a.dequantise(dtype), b.dequantise(dtype).T) for a, b in products
+    ]
     return _orders(tasks, whole_job=False)
 
 
@@ -41,14 +43,14 @@ def _orders(tasks: list[Task], whole_job: bool) -> list[Variant]:
 def _side_by_side(tasks: list[Task]) -> list[Tensor]:
     main, results = torch.cuda.current_stream(), []
     for index, task in enumerate(tasks):
-        _side_queue(index).wait_stream(main)
-        with torch.cuda.stream(_side_queue(index)):
+        _side_stream(index).wait_stream(main)
+        with torch.cuda.stream(_side_stream(index)):
             results.append(task())
     for index in range(len(tasks)):
-        main.wait_stream(_side_queue(index))
+        main.wait_stream(_side_stream(index))
     return results
 
 
 @cache
-def _side_queue(index: int) -> Any:
+def _side_stream(index: int) -> Any:
     return torch.cuda.Stream()  # type: ignore[no-untyped-call]

@@ -39,18 +39,18 @@ def variants(products: list[Product], dtype: torch.dtype) -> list[Variant]:
 
 
 def _separately(pairs: list[Product], dtype: torch.dtype) -> Callable[[bool], list[Tensor]]:
-    layers = [(_layer(b, len(a.codes), dtype), a.widen(dtype)) for a, b in pairs]
+    layers = [(_layer(b, len(a.codes), dtype), a.dequantise(dtype)) for a, b in pairs]
     return lambda overlap: [layer(inputs, use_pdl=overlap) for layer, inputs in layers]
 
 
 def _joined(pairs: list[Product], dtype: torch.dtype) -> Callable[[bool], list[Tensor]]:
-    inputs = pairs[0].a.widen(dtype)
+    inputs = pairs[0].a.dequantise(dtype)
     layer = _layer(_gather(torch.cat, pairs), len(inputs), dtype)
     return lambda overlap: list(layer(inputs, use_pdl=overlap).chunk(len(pairs), dim=1))
 
 
 def _grouped(pairs: list[Product], dtype: torch.dtype) -> Callable[[bool], list[Tensor]]:
-    inputs = torch.cat([a.widen(dtype) for a, _ in pairs])
+    inputs = torch.cat([a.dequantise(dtype) for a, _ in pairs])
     layer = _layer(_gather(torch.stack, pairs), len(inputs), dtype)
     rows = [len(a.codes) for a, _ in pairs]
     offsets = torch.tensor([0, *accumulate(rows)], device="cuda")

@@ -1,4 +1,4 @@
-"""A Triton kernel that widens a quantised matrix at the speed of memory."""
+"""A Triton kernel that dequantises a quantised matrix at the speed of memory."""
 
 import torch
 import triton
@@ -27,8 +27,8 @@ def _unpack(
     scale = tl.load(scales + block, block < total)
     if scale.dtype == tl.uint8:
         scale = (scale.to(tl.uint32) << 23).to(tl.float32, bitcast=True)
-    widened = tiny.to(tl.float32) * 16384 * scale.to(tl.float32)
-    tl.store(values + block * size + tl.arange(0, size), widened, block < total)
+    dequantised = tiny.to(tl.float32) * 16384 * scale.to(tl.float32)
+    tl.store(values + block * size + tl.arange(0, size), dequantised, block < total)
 
 
 def unpack(operand: Quantised, dtype: torch.dtype) -> Tensor:

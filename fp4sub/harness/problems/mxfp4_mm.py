@@ -37,7 +37,7 @@ def quantise(matrix: Tensor) -> Quantised:
 
 
 def shuffle_codes(codes: Tensor) -> Tensor:
-    """Each 16 rows take turns, one block of 16 bytes at a time."""
+    """Each 16 rows are interleaved, one block of 16 bytes at a time."""
     return codes.view(len(codes) // 16, 16, -1, 16).transpose(1, 2).reshape(codes.shape)
 
 

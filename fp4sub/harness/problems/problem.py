@@ -13,14 +13,14 @@ from fp4sub.harness.jobs import Distribution
 Data = tuple[Any, ...]  # the argument of `custom_kernel`
 
 # Sums in fp32 lose up to this share of the sum of the terms' magnitudes. The boards' own inputs
-# are too kind for it to matter, so only full-range tests allow for it.
+# are too narrow for it to matter, so only full-range tests allow for it.
 SUMMATION_ERROR = 2.0**-18
 LARGEST_FP16_ANSWER = 60_000  # which leaves room for error below fp16's 65,504
 
 _MAGNITUDES = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0)
 _E2M1 = (*_MAGNITUDES, *(-magnitude for magnitude in _MAGNITUDES))
 _PAIRS = torch.tensor([(low, high) for high in _E2M1 for low in _E2M1], dtype=torch.float32)
-_SLAB_ELEMENTS = 1 << 21  # how much of B is widened at a time on a CPU
+_SLAB_ELEMENTS = 1 << 21  # how much of B is dequantised at a time on a CPU
 
 
 class Quantised(NamedTuple):
@@ -29,7 +29,7 @@ class Quantised(NamedTuple):
     codes: Tensor  # uint8, [rows, k/2]
     scales: Tensor  # [rows, blocks], of any floating type
 
-    def widen(self, dtype: torch.dtype, rows: slice = slice(None)) -> Tensor:
+    def dequantise(self, dtype: torch.dtype, rows: slice = slice(None)) -> Tensor:
         codes, scales = self.codes[rows], self.scales[rows].to(self.codes.device)
         # One 8-byte look-up gives both of a byte's values.
         pairs = _PAIRS.to(codes.device).view(torch.int64).flatten()
@@ -59,17 +59,17 @@ class Case(NamedTuple):
 
 
 def multiply(product: Product, with_allowance: bool) -> Expected:
-    if len(product.a.codes) > len(product.b.codes):  # only B is widened slab by slab
+    if len(product.a.codes) > len(product.b.codes):  # only B is dequantised slab by slab
         value, allowance = multiply(Product(product.b, product.a), with_allowance)
         return Expected(value.T, allowance.T)
-    a = product.a.widen(torch.float64)
+    a = product.a.dequantise(torch.float64)
     magnitudes = a.abs().float() * SUMMATION_ERROR
     n = len(product.b.codes)
     value, allowance = a.new_empty(len(a), n), a.new_zeros(len(a), n, dtype=torch.float32)
     slab = max(128, _SLAB_ELEMENTS // a.shape[1]) * (64 if a.device.type == "cuda" else 1)
     for start in range(0, n, slab):
         rows = slice(start, start + slab)
-        b = product.b.widen(torch.float32, rows)  # exact: a code times a scale has six bits
+        b = product.b.dequantise(torch.float32, rows)  # exact: a code times a scale has six bits
         value[:, rows] = a @ b.double().T
         if with_allowance:
             allowance[:, rows] = magnitudes @ b.abs_().T

@@ -81,7 +81,7 @@ struct Block {
 
 struct Mfma {
   Block a, b;
-  f32x4 sums;
+  f32x4 accumulators;
 };
 
 // Lane l gives block l / 16 of row l % 16 of A and of B. Its register r has the sum for row
@@ -90,10 +90,10 @@ void multiply(void* const* operands) {
   const auto of = [&](int lane) -> Mfma& { return *static_cast<Mfma*>(operands[lane]); };
   for (int lane = 0; lane < kLanes; ++lane) {
     for (int r = 0; r < 4; ++r) {
-      double sum = of(lane).sums[r];
+      double sum = of(lane).accumulators[r];
       for (int block = 0; block < 4; ++block)
         sum += of(16 * block + lane / 16 * 4 + r).a * of(16 * block + lane % 16).b;
-      of(lane).sums[r] = sum;
+      of(lane).accumulators[r] = sum;
     }
   }
 }
@@ -154,13 +154,14 @@ uint32_t __builtin_amdgcn_cvt_scalef32_pk_fp4_bf16(uint32_t old, bf16x2 pair, fl
   return (old & ~(0xFFu << 8 * byte)) | (high << 4 | low) << 8 * byte;
 }
 
-f32x4 __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(const i32x8& a, const i32x8& b, f32x4 sums,
-                                                       int a_format, int b_format, int a_byte,
-                                                       int a_scales, int b_byte, int b_scales) {
+f32x4 __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(const i32x8& a, const i32x8& b,
+                                                       f32x4 accumulators, int a_format,
+                                                       int b_format, int a_byte, int a_scales,
+                                                       int b_byte, int b_scales) {
   if (a_format != kE2M1 || b_format != kE2M1) fail("the model has the MFMA only for FP4");
-  Mfma mfma{Block(a, a_scales, a_byte), Block(b, b_scales, b_byte), sums};
+  Mfma mfma{Block(a, a_scales, a_byte), Block(b, b_scales, b_byte), accumulators};
   execute(kMfma, &mfma);
-  return mfma.sums;
+  return mfma.accumulators;
 }
 
 void __builtin_amdgcn_wave_barrier() { execute(kWaveBarrier, nullptr); }

@@ -87,17 +87,17 @@ void __cudaRegisterVar(void**, char* symbol, char*, const char* name, int, size_
   this_module().variables[symbol] = name;
 }
 
-unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t bytes, cudaStream_t queue) {
-  pushed = {grid, block, bytes, queue};
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t bytes, cudaStream_t stream) {
+  pushed = {grid, block, bytes, stream};
   return 0;
 }
 
 cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* bytes,
-                                       cudaStream_t* queue) {
+                                       cudaStream_t* stream) {
   *grid = pushed.gridDim;
   *block = pushed.blockDim;
   *bytes = pushed.dynamicSmemBytes;
-  *queue = pushed.stream;
+  *stream = pushed.stream;
   return cudaSuccess;
 }
 
@@ -116,14 +116,14 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* st
 }
 
 cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arguments,
-                             size_t bytes, cudaStream_t queue) {
-  const cudaLaunchConfig_t config{grid, block, bytes, queue};
+                             size_t bytes, cudaStream_t stream) {
+  const cudaLaunchConfig_t config{grid, block, bytes, stream};
   return cudaLaunchKernelExC(&config, stub, arguments);
 }
 
 cudaError_t cudaLaunchCooperativeKernel(const void* stub, dim3 grid, dim3 block, void** arguments,
-                                        size_t bytes, cudaStream_t queue) {
-  return cudaLaunchKernel(stub, grid, block, arguments, bytes, queue);
+                                        size_t bytes, cudaStream_t stream) {
+  return cudaLaunchKernel(stub, grid, block, arguments, bytes, stream);
 }
 
 cudaError_t __cudaGetKernel(cudaKernel_t* handle, const void* stub) {
@@ -132,8 +132,8 @@ cudaError_t __cudaGetKernel(cudaKernel_t* handle, const void* stub) {
 }
 
 cudaError_t __cudaLaunchKernel(cudaKernel_t handle, dim3 grid, dim3 block, void** arguments,
-                               size_t bytes, cudaStream_t queue) {
-  return cudaLaunchKernel(handle, grid, block, arguments, bytes, queue);
+                               size_t bytes, cudaStream_t stream) {
+  return cudaLaunchKernel(handle, grid, block, arguments, bytes, stream);
 }
 
 cudaError_t cudaFuncSetAttribute(const void* stub, cudaFuncAttribute attribute, int value) {

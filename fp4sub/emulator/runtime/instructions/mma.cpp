@@ -141,20 +141,22 @@ void require_replicas(TensorMemory& memory, Columns columns) {
 }
 
 void multiply(const Values& a, const Values& b, const Mma& mma, TensorMemory& memory) {
-  constexpr u32 kTall = 2, kWide = 4;  // panels and columns whose sums stay in host registers
+  constexpr u32 kTall = 2,
+                kWide = 4;  // panels and columns whose accumulators stay in host registers
   for (u32 column = 0; column < mma.d.count; column += kWide) {
     for (u32 panel = 0; panel < kRows / kPanel; panel += kTall) {
-      Floats sums[kWide][kTall] = {};
+      Floats accumulators[kWide][kTall] = {};
       const float* const b_values = reinterpret_cast<const float*>(b.panels[column / kPanel]);
       for (u32 k = 0; k < kDepth; ++k) {
         for (u32 j = 0; j < kWide; ++j) {
           const float factor = b_values[k * kPanel + column % kPanel + j];
-          for (u32 i = 0; i < kTall; ++i) sums[j][i] += a.panels[panel + i][k] * factor;
+          for (u32 i = 0; i < kTall; ++i) accumulators[j][i] += a.panels[panel + i][k] * factor;
         }
       }
       for (u32 j = 0; j < kWide; ++j) {
         Floats* const d = reinterpret_cast<Floats*>(memory[mma.d.first + column + j].cells) + panel;
-        for (u32 i = 0; i < kTall; ++i) d[i] = mma.accumulates ? d[i] + sums[j][i] : sums[j][i];
+        for (u32 i = 0; i < kTall; ++i)
+          d[i] = mma.accumulates ? d[i] + accumulators[j][i] : accumulators[j][i];
       }
     }
   }

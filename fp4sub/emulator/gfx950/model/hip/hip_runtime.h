@@ -19,7 +19,7 @@ inline const char* hipGetErrorString(hipError_t error) { return error ? model_fa
 
 template <class Kernel, class... Arguments>
 void hipLaunchKernelGGL(Kernel kernel, dim3 grid, dim3 block, size_t /*dynamic LDS*/,
-                        void* /*queue*/, Arguments... arguments) {
+                        void* /*stream*/, Arguments... arguments) {
   auto call = [&] { kernel(arguments...); };
   model::launch(grid, block, [](void* bound) { (*static_cast<decltype(call)*>(bound))(); }, &call);
 }
@@ -50,8 +50,8 @@ int __builtin_amdgcn_mov_dpp(int value, int control, int rows, int banks, bool);
 uint32_t __builtin_amdgcn_cvt_scalef32_pk_fp4_bf16(uint32_t old, model::bf16x2 pair, float scale,
                                                    int byte);
 model::f32x4 __builtin_amdgcn_mfma_scale_f32_16x16x128_f8f6f4(
-    const model::i32x8& a, const model::i32x8& b, model::f32x4 sums, int a_format, int b_format,
-    int a_byte, int a_scales, int b_byte, int b_scales);
+    const model::i32x8& a, const model::i32x8& b, model::f32x4 accumulators, int a_format,
+    int b_format, int a_byte, int a_scales, int b_byte, int b_scales);
 void __builtin_amdgcn_wave_barrier();
 
 inline void __builtin_amdgcn_s_barrier() { model::barrier(); }
