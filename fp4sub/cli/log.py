@@ -12,10 +12,19 @@ from fp4sub.boards import Board, find_board, find_targets
 from fp4sub.boards.gpus import H100
 from fp4sub.cli import options, output
 from fp4sub.cli.subject import history_of
-from fp4sub.history.results import Contest, Contests, Result
-from fp4sub.history.store import History, Version
+from fp4sub.history.entry import Version
+from fp4sub.history.results import Contests, Result, label_of
+from fp4sub.history.store import History
 
-ORIGINS = {"render": "rendered", "edit": "edited by hand", "record": "recorded", "bench": "timed"}
+ORIGINS = {
+    "render": "rendered",
+    "edit": "edited by hand",
+    "record": "recorded",
+    "bench": "timed",
+    None: "kept",
+}
+
+Best = set[tuple[int, Result]]  # each with its version's number
 
 
 def log(
@@ -37,9 +46,9 @@ def log(
     blocks = []
     for target in targets:
         history = history_of(target, out)
-        versions = [version for version in history.versions() if history.is_intact(version)]
-        best = Contests(found).best(result for version in versions for result in version.results)
-        shown = versions[:last][::-1]
+        versions = list(history.versions())[::-1]
+        best = _best(history, versions)
+        shown = versions[-last:] if last else versions
         if as_json:
             entries += (describe(history, version, version.results, best) for version in shown)
         elif shown:
@@ -51,11 +60,17 @@ def log(
         _echo("\n\n".join(blocks) or f"No version of {name} is kept in {out}. Render one.")
 
 
+def _best(history: History, versions: list[Version]) -> Best:
+    names = {version.number: history.fingerprint(version) for version in versions}
+    files: dict[str, list[Result]] = {}
+    for version in versions:
+        files.setdefault(names[version.number], []).extend(version.results)
+    winners = Contests(history.target.board).best(files)
+    return {(v.number, r) for v in versions for r in v.results if (names[v.number], r) in winners}
+
+
 def describe(
-    history: History,
-    version: Version,
-    results: Sequence[Result],
-    best: Mapping[Contest, float] | None = None,
+    history: History, version: Version, results: Sequence[Result], best: Best | None = None
 ) -> dict[str, object]:
     """A version as `--json` gives it."""
 
@@ -63,8 +78,9 @@ def describe(
 
     def with_verdicts(result: Result) -> dict[str, object]:
         fields = msgspec.structs.asdict(result) | {"geomean": result.geomean}
+        fields["missing"] = contests.missing(result)
         if best is not None:
-            fields["best"] = bool(result.geomean) and result.geomean == best[contests.of(result)]
+            fields["best"] = (version.number, result) in best
         return fields
 
     return {
@@ -79,17 +95,15 @@ def describe(
 
 def print_in_full(results: Sequence[Result], board: Board) -> None:
     for result in results:
-        _echo(f"\n{output.printable(result.setting)}: {_outcome(result)}")
-        labels = [board.label(board.shape(time.shape)) for time in result.times]
+        _echo(f"\n{output.printable(result.setting)}: {_outcome(result, Contests(board))}")
+        labels = [label_of(time.shape, board) for time in result.times]
         width = max(map(len, labels), default=0)
         for label, time in zip(labels, result.times, strict=True):
             error = f" ± {time.error * 1e6:.3g}" if time.error else ""
             print(f"  {label:<{width}}  {time.mean * 1e6:.6g}{error} µs")
 
 
-def _lines(
-    history: History, versions: list[Version], best: Mapping[Contest, float]
-) -> Iterator[str]:
+def _lines(history: History, versions: list[Version], best: Best) -> Iterator[str]:
     """Styled by Typer, since Rich would take a second over a thousand versions."""
 
     board = history.target.board
@@ -97,7 +111,7 @@ def _lines(
     results = [result for version in versions for result in version.results]
     timed = {time.shape: None for result in results for time in result.times}
     ranked = list(map(board.spec, board.ranked))
-    labels = {spec: board.label(board.shape(spec)) for spec in timed}
+    labels = {spec: output.printable(label_of(spec, board)) for spec in timed}
 
     yield typer.style(str(history.target), bold=True)
     if timed.keys() & ranked:
@@ -109,13 +123,10 @@ def _lines(
         yield f"{number}  {version.when}  {ORIGINS[version.origin]}{note}"
         indent = " " * (width + 2)
         for result in version.results:
-            contest = contests.of(result)
-            remarks = ""
-            if result.geomean and contest.shapes != contests.ranked:
-                remarks += f" over {len(contest.shapes)} shape{'s' * (len(contest.shapes) > 1)}"
-            if result.geomean and result.geomean == best[contest]:
-                remarks += typer.style("  best", fg="green", bold=True)
-            yield f"{indent}{output.printable(result.setting)}: {_outcome(result)}{remarks}"
+            outcome = _outcome(result, contests)
+            if (version.number, result) in best:
+                outcome += typer.style("  best", fg="green", bold=True)
+            yield f"{indent}{output.printable(result.setting)}: {outcome}"
             if result.times:
                 yield f"{indent}  {_means(result, ranked, labels)}"
 
@@ -133,7 +144,13 @@ def _echo(text: str) -> None:
     typer.echo(text, sys.stdout, color=False if os.environ.get("NO_COLOR") else None)
 
 
-def _outcome(result: Result) -> str:
+def _outcome(result: Result, contests: Contests) -> str:
     if result.failures:
         return f"{typer.style('failed', fg='red')}: {output.printable('; '.join(result.failures))}"
-    return f"geomean {result.geomean * 1e6:.3f} µs" if result.geomean else "passed, with no times"
+    if not result.geomean:
+        return "passed, with no times"
+    outcome = f"geomean {result.geomean * 1e6:.3f} µs"
+    if missing := contests.missing(result):
+        return f"{outcome}, without {len(missing)} of the {len(contests.ranked)} ranked shapes"
+    count = len(contests.of(result).shapes)
+    return f"{outcome} over {count} shapes" if count > len(contests.ranked) else outcome

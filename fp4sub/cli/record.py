@@ -40,17 +40,19 @@ def record(
     Example: fp4sub record submission.py --results results.txt --mode benchmark
     """
     header, content = reports.split_shown(read_input(file))
+    code = as_text(content, file)
     if not content:
         raise InputError(f"{file} is empty, so there is nothing to keep.")
     if results is None:
-        source, text = str(file), header or reports.pasted_text(content)
+        source, text = str(file), header or reports.docstrings(content)
     else:
         source, text = _read_results(results)
 
-    if not board and not read_header(content.decode(errors="replace")).leaderboard:
+    if not board and not read_header(code).leaderboard:
         board = reports.named_leaderboard(text) or reports.named_leaderboard(header)
     target = stated_target(file, content, board, gpu)
-    found = reports.read_results(text, source, target, mode and mode.value)
+    is_docstring = results is None and not header
+    found = reports.read_results(text, source, target, mode and mode.value, is_docstring)
     if results is not None and not found:
         raise InputError(
             f"found no results in {source}. Give rows, JSON or harness lines as printed."
@@ -78,4 +80,5 @@ def _read_results(argument: str) -> tuple[str, str]:
         source, content = "--results", os.fsencode(argument)
     else:
         source, content = "stdin" if argument == "-" else argument, read_input(Path(argument))
-    return source, as_text(content, source)
+    header, _ = reports.split_shown(content)
+    return source, header or as_text(content, source)

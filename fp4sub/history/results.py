@@ -1,12 +1,14 @@
 """What a run of a submission came to, and which runs may be compared."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
 from fp4sub.boards import Board
+from fp4sub.errors import InputError
 
 if TYPE_CHECKING:
     from fp4sub.harness.jobs import Machine, Measurement
@@ -54,6 +56,25 @@ def geomean(values: Sequence[float]) -> float:
     return math.exp(math.fsum(map(math.log, values)) / len(values))
 
 
+def label_of(spec: str, board: Board) -> str:
+    """A shape's short name, or its own text if the board has no such shape."""
+    try:
+        return board.label(board.shape(spec))
+    except InputError:
+        return spec
+
+
+def standing(results: Iterable[Result]) -> dict[str, list[Result]]:
+    """One file's timed results by setting, oldest first. A failure voids those before it."""
+    found: dict[str, list[Result]] = {}
+    for result in results:
+        if result.failures:
+            found.pop(result.setting, None)
+        elif result.geomean:
+            found.setdefault(result.setting, []).append(result)
+    return found
+
+
 def measured(gpu: "Machine", measurements: Sequence["Measurement"], board: Board) -> Result:
     """What `fp4sub bench` found."""
     timings = {m.shape: m.timing for m in measurements if m.timing}
@@ -65,7 +86,7 @@ def measured(gpu: "Machine", measurements: Sequence["Measurement"], board: Board
         method="; ".join(methods),
         times=tuple(Time(spec, t.mean, t.error, 0, t.best, t.worst) for spec, t in timings.items()),
         failures=tuple(
-            f"{board.label(board.shape(m.shape))}: {m.failure}" for m in measurements if m.failure
+            f"{label_of(m.shape, board)}: {m.failure}" for m in measurements if m.failure
         ),
     )
 
@@ -87,10 +108,19 @@ class Contests:
         shapes = self.ranked if result.score else frozenset(time.shape for time in result.times)
         return Contest(result.setting, shapes)
 
-    def best(self, results: Iterable[Result]) -> dict[Contest, float]:
-        lowest: dict[Contest, float] = {}
-        for result in results:
-            if seconds := result.geomean:
-                contest = self.of(result)
-                lowest[contest] = min(seconds, lowest.get(contest, seconds))
-        return lowest
+    def missing(self, result: Result) -> list[str]:
+        """The ranked shapes that its geomean leaves out."""
+        return sorted(self.ranked - self.of(result).shapes) if result.geomean else []
+
+    def best(self, files: Mapping[str, Iterable[Result]]) -> set[tuple[str, Result]]:
+        """The winners of each contest that has every ranked shape, with their files' names."""
+        entrants: dict[Contest, list[tuple[str, Result]]] = {}
+        for name, results in files.items():
+            for result in chain.from_iterable(standing(results).values()):
+                if not self.missing(result):
+                    entrants.setdefault(self.of(result), []).append((name, result))
+        winners: set[tuple[str, Result]] = set()
+        for rivals in entrants.values():
+            lowest = min(result.geomean or math.inf for _, result in rivals)
+            winners.update(rival for rival in rivals if rival[1].geomean == lowest)
+        return winners

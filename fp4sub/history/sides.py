@@ -4,9 +4,10 @@ from pathlib import Path
 
 from fp4sub.errors import InputError
 from fp4sub.history.comparison import Side
-from fp4sub.history.reports import pasted_text, read_results
+from fp4sub.history.entry import Version
+from fp4sub.history.reports import docstrings, read_results
 from fp4sub.history.revision import find_revision
-from fp4sub.history.store import History, Version
+from fp4sub.history.store import History
 from fp4sub.render import render
 from fp4sub.sources import read_input
 
@@ -30,7 +31,9 @@ def file_side(path: Path, content: bytes, history: History | None) -> Side:
         return Side(str(path), content)
     side = rendered_side(str(path), content, history)
     try:
-        results = side.results or read_results(pasted_text(content), str(path), history.target)
+        results = side.results or read_results(
+            docstrings(content), str(path), history.target, is_docstring=True
+        )
     except InputError as error:
         history.warn(f"notice: leaving out the times in {error}")
         return side

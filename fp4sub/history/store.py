@@ -6,38 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
 
-import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
 from fp4sub.boards import Target
 from fp4sub.errors import InputError
 from fp4sub.files import locked, write_atomically
+from fp4sub.history import entry
+from fp4sub.history.entry import Origin, Version
 from fp4sub.history.results import Result
 
-FORMAT = 1
 SUBMISSION, ENTRY = "submission.py", "version.json"
-
-Origin = Literal["render", "edit", "record", "bench"]
-
-
-class Version(Struct, frozen=True, kw_only=True):
-    format: int
-    number: int
-    kept: datetime
-    origin: Origin
-    note: str  # the `--set` of a render, or the name of a recorded file
-    sha256: str
-    results: tuple[Result, ...] = ()
-
-    @property
-    def when(self) -> str:
-        return f"{self.kept.astimezone():%Y-%m-%d %H:%M}"
-
-
-class _Format(Struct):
-    format: int
 
 
 class DamagedError(InputError):
@@ -48,8 +27,21 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def _spellings(content: bytes) -> dict[str, bytes]:
+    """By digest: the bytes, and what git makes of them when it converts their line endings."""
+    unix = _unix(content)
+    return {digest(each): each for each in {content, unix, unix.replace(b"\n", b"\r\n")}}
+
+
+def _unix(content: bytes) -> bytes:
+    return content.replace(b"\r\n", b"\n")
+
+
 class History:
-    """One target's versions. Readers need no lock, because every change is a single rename."""
+    """One target's versions. Readers need no lock, because every change is a single rename.
+
+    Files that differ only in CRLF for LF count as the same.
+    """
 
     def __init__(self, out: Path, target: Target, warn: Callable[[str], None]) -> None:
         self.target = target
@@ -64,31 +56,36 @@ class History:
 
     def numbers(self) -> list[int]:
         """Newest first, damaged ones included."""
-        names = (entry.name for entry in self.folder.iterdir()) if self.folder.is_dir() else ()
+        names = (path.name for path in self.folder.iterdir()) if self.folder.is_dir() else ()
         return sorted({int(name) for name in names if name.isdecimal()}, reverse=True)
 
     def version(self, number: int) -> Version:
-        path = self.folder / f"{number:04}/{ENTRY}"
+        path = self.path(number).with_name(ENTRY)
+        faults: list[str] = []
         try:
-            entry = path.read_bytes()
-            if (found := msgspec.json.decode(entry, type=_Format).format) != FORMAT:
-                raise DamagedError(f"{path} has format {found}, which needs a newer fp4sub.")
-            return structs.replace(msgspec.json.decode(entry, type=Version), number=number)
-        except (OSError, ValueError) as error:
+            version = entry.decode(path.read_bytes(), faults.append)
+        except (OSError, ValueError, RecursionError) as error:
             cause = getattr(error, "strerror", None) or error
             raise DamagedError(
-                f"{path} is damaged ({cause}). To keep the {SUBMISSION} beside it again, "
-                "use `fp4sub record`; then delete that folder."
+                f"{path} is damaged ({cause}). Mend it or restore it to see that version again."
             ) from error
+        if faults:
+            self._warn_once(f"{path} is damaged in part ({faults[0]}). The rest of it is used.")
+        return structs.replace(version, number=number)
 
     def content(self, version: Version) -> bytes:
+        """With the line endings that it was kept with."""
         path = self.path(version.number)
-        with suppress(OSError):
-            if digest(content := path.read_bytes()) == version.sha256:
-                return content
+        with suppress(OSError, KeyError):
+            return _spellings(path.read_bytes())[version.sha256]
         raise DamagedError(
-            f"{path} is damaged: it is not the file that was kept. Restore it or delete its folder."
+            f"{path} is damaged: it is not the file that was kept. Its results still stand. "
+            "Restore it to compare with it."
         )
+
+    def fingerprint(self, version: Version) -> str:
+        """The same for all versions of one file."""
+        return digest(_unix(self.content(version))) if self.is_intact(version) else version.sha256
 
     def versions(self) -> Iterator[Version]:
         """Newest first. One whose entry is damaged is left out, with a warning."""
@@ -98,38 +95,38 @@ class History:
                     self._read[number] = self.version(number)
                 yield self._read[number]
             except DamagedError as error:
-                self._skip(error)
+                self._warn_once(str(error))
 
     def is_intact(self, version: Version) -> bool:
         try:
             self.content(version)
         except DamagedError as error:
-            self._skip(error)
+            self._warn_once(str(error))
             return False
         return True
 
     def find(self, content: bytes) -> Version | None:
         """The newest version with these bytes."""
-        wanted = digest(content)
-        return next((v for v in self.versions() if v.sha256 == wanted and self.is_intact(v)), None)
+        wanted = _spellings(content)
+        return next((v for v in self.versions() if v.sha256 in wanted and self.is_intact(v)), None)
 
     def previous(self, content: bytes) -> Version | None:
         """The newest version with other bytes."""
-        other = digest(content)
-        return next((v for v in self.versions() if v.sha256 != other and self.is_intact(v)), None)
+        own = _spellings(content)
+        return next((v for v in self.versions() if v.sha256 not in own and self.is_intact(v)), None)
 
     def results(self, content: bytes) -> list[Result]:
         """Oldest first. Results belong to the bytes, under whichever numbers those were kept."""
-        wanted = digest(content)
-        same = [version for version in self.versions() if version.sha256 == wanted]
+        wanted = _spellings(content)
+        same = [version for version in self.versions() if version.sha256 in wanted]
         return [result for version in reversed(same) for result in version.results]
 
     def is_published(self, content: bytes) -> bool:
         """Whether an earlier render left exactly this as the current submission."""
-        version = (
-            self.current.is_file() and self.current.read_bytes() == content and self.find(content)
-        )
-        return isinstance(version, Version) and version.origin == "render"
+        if not self.current.is_file() or _unix(self.current.read_bytes()) != _unix(content):
+            return False
+        version = self.find(content)
+        return version is not None and version.origin == "render"
 
     def has_unkept_edit(self) -> bool:
         return self.current.is_file() and not self.find(self.current.read_bytes())
@@ -139,15 +136,18 @@ class History:
         with self._writing():
             old = self.current.read_bytes() if self.current.exists() else None
             kept = self.find(old) if old is not None else None
-            if kept and old == content:
+            is_same = old is not None and _unix(old) == _unix(content)
+            if kept and is_same:
+                if old != content:
+                    write_atomically(self.current, content)
                 return kept, False
-            if old is not None and old != content and not kept:
+            if old is not None and not is_same and not kept:
                 edit = self._add(old, "edit", "")
                 self.warn(
                     f"{self.current} was edited by hand. It is kept as version {edit.number}."
                 )
             newest = next(self.versions(), None)
-            if newest and newest.sha256 == digest(content) and self.is_intact(newest):
+            if newest and newest.sha256 in _spellings(content) and self.is_intact(newest):
                 version, new = newest, False
             else:
                 version, new = self._add(content, "render", note), True
@@ -162,14 +162,15 @@ class History:
             version = self.find(content)
             if version is None:
                 return self._add(content, origin, note, results)
-            earlier = (result for result in version.results if result not in results)
-            version = structs.replace(version, results=(*earlier, *results))
-            write_atomically(self.path(version.number).with_name(ENTRY), _encode(version))
-            return version
+            path = self.path(version.number).with_name(ENTRY)
+            write_atomically(path, entry.with_results(path.read_bytes(), results))
+            return self.version(version.number)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
         with locked(self.folder):
+            if not (attributes := self.folder / ".gitattributes").exists():
+                write_atomically(attributes, b"* -text\n")  # so that git converts nothing here
             self._read.clear()  # another writer may have added results
             yield
             self._read.clear()
@@ -178,7 +179,6 @@ class History:
         self, content: bytes, origin: Origin, note: str, results: Sequence[Result] = ()
     ) -> Version:
         version = Version(
-            format=FORMAT,
             number=max(self.numbers(), default=0) + 1,
             kept=datetime.now(UTC).replace(microsecond=0),
             origin=origin,
@@ -190,17 +190,13 @@ class History:
         shutil.rmtree(draft, ignore_errors=True)  # a writer that was killed may have left one
         try:
             write_atomically(draft / SUBMISSION, content)
-            write_atomically(draft / ENTRY, _encode(version))
+            write_atomically(draft / ENTRY, entry.encode(version))
             draft.rename(self.path(version.number).parent)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
         return version
 
-    def _skip(self, error: DamagedError) -> None:
-        if str(error) not in self._warned:
-            self._warned.add(str(error))
-            self.warn(f"warning: {error}")
-
-
-def _encode(version: Version) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(version)) + b"\n"
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self.warn(f"warning: {message}")

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from fp4sub.boards import Board
-from fp4sub.history.results import Contests, Result, Time
+from fp4sub.history.results import Contests, Result, Time, label_of, standing
 
 STANDARD_ERRORS = 2
 
@@ -34,7 +34,7 @@ class Timings(Struct, frozen=True):
 def timing_changes(olds: Sequence[Result], news: Sequence[Result], board: Board) -> list[Timings]:
     """For each setting that both sides have, the latest time of each shape. Results come oldest
     first, and a failed one voids those before it."""
-    before, after = _by_setting(olds), _by_setting(news)
+    before, after = standing(olds), standing(news)
     compared = (
         Timings(setting, _changes(before[setting], after[setting], board))
         for setting in after
@@ -43,22 +43,10 @@ def timing_changes(olds: Sequence[Result], news: Sequence[Result], board: Board)
     return [timings for timings in compared if timings.changes]
 
 
-def _by_setting(results: Sequence[Result]) -> dict[str, list[Result]]:
-    standing: dict[str, list[Result]] = {}
-    for result in results:
-        if result.failures:
-            standing.pop(result.setting, None)
-        elif result.geomean:
-            standing.setdefault(result.setting, []).append(result)
-    return standing
-
-
 def _changes(olds: list[Result], news: list[Result], board: Board) -> tuple[TimeChange, ...]:
     before, after = ({t.shape: t for r in side for t in r.times} for side in (olds, news))
     changes = [
-        _change(
-            board.label(board.shape(spec)), before[spec].mean, time.mean, [before[spec]], [time]
-        )
+        _change(label_of(spec, board), before[spec].mean, time.mean, [before[spec]], [time])
         for spec, time in after.items()
         if spec in before
     ]

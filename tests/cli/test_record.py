@@ -70,6 +70,24 @@ def test_log_goes_on_past_a_damaged_version(fp4sub, sent):
     assert "0002/version.json is damaged" in done.stderr
 
 
+def test_log_shows_results_beside_a_damaged_file_and_a_bad_shape(fp4sub, sent):
+    fp4sub("record", sent, "--results", ROWS)
+    folder = Path("out/nvfp4_gemm/NVIDIA/history/0001")
+    (folder / "submission.py").write_text("other")
+    entry = (folder / "version.json").read_text()
+    (folder / "version.json").write_text(entry.replace("k: 2048", "k: some"))
+    done = fp4sub("log", "gemm")
+    assert "geomean 12.000 µs, without 1 of the 3 ranked shapes\n" in done.stdout
+    assert "k: some: 6" in done.stdout
+    assert "0001/submission.py is damaged" in done.stderr
+
+
+def test_a_file_or_results_in_utf_16_are_refused_by_name(fp4sub, sent):
+    Path("wide.py").write_text(SUBMISSION, encoding="utf-16")
+    for arguments in ["wide.py"], [sent, "--results", "wide.py"]:
+        assert "UTF-16" in fp4sub("record", *arguments, status=2).stderr
+
+
 def test_no_command_that_only_reads_a_submission_runs_it(fp4sub, sent):
     Path(sent).write_text(f'{SUBMISSION}"""\n{ROWS}"""\nopen("ran", "w")\n')
     for command in ["record", sent], ["diff", "gemm"], ["diff", sent, sent], ["check", sent]:

@@ -32,6 +32,28 @@ benchmark.1.error: mismatch
 check: fail
 """
 
+REPORT = f"""\
+**NVIDIA on GitHub ✅ success**
+> ✅ Testing successful
+> ✅ Leaderboard run successful
+
+## ✅ Passed 1/1 tests:
+```
+✅ {SHAPES[0]}
+> Maximum error: 0.0```
+
+## Ranked Benchmark:
+```
+{ROWS}```
+
+## Program stdout:
+```
+autotune failed once, error: no room
+❌ wider tiles
+ ⏱ 3 laps
+```
+"""
+
 SUBMISSION = """\
 #!POPCORN leaderboard nvfp4_gemm
 #!POPCORN gpu NVIDIA

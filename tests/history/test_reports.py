@@ -6,15 +6,21 @@ from hypothesis import strategies as st
 
 from fp4sub.boards import find_board
 from fp4sub.errors import InputError
-from fp4sub.history.reports import pasted_text, read_results, split_shown
-from tests.history.samples import HARNESS_LINES, ROWS, SHAPES, summary
+from fp4sub.history.reports import docstrings, read_results, split_shown
+from tests.history.samples import HARNESS_LINES, REPORT, ROWS, SHAPES, summary
 
 TARGET = find_board("gemm").target("B200")
 MEANS = [24e-6, 12e-6, 6e-6]
+SCORE = "Geomean score (public) on NVIDIA: 0.0000120000000000000012 s\n"
+RATE_LIMIT = "Application error: Server returned status 429: Rate limit exceeded: 6/6 an hour.\n"
 
 
 def read(text, mode=None):
     return read_results(text, "results", TARGET, mode)
+
+
+def read_docstrings(content):
+    return read_results(docstrings(content), "file", TARGET, is_docstring=True)
 
 
 def test_rows_in_any_unit_and_without_an_error():
@@ -98,6 +104,19 @@ def test_tests_alone_pass_or_fail_without_a_time():
         (ROWS + ROWS.replace("24.0", "25.0"), "already has another time"),
         (ROWS.replace("k: 2048", "k: 100"), "results:10: gemm does not take"),
         (summary(("test", False, True, None))[:-5], "cannot read this JSON"),
+        (ROWS.replace("⏱ 12.0", "12.0"), "results:5: this shape has no ⏱"),
+        (ROWS.replace(SHAPES[1], ""), "results:6: this time has no whole shape"),
+        (ROWS.replace("n: 4096", "n: 40\n96"), "results:7: this time has no whole shape"),
+        (ROWS.encode().decode("cp437"), "results:1: this shape has no ⏱.*UTF-8"),
+        (f"{ROWS}\n✗ the last one", "results:13: '✗' may tell of"),
+        (f"{ROWS}\n3.0 ± 0.1 µs", "results:13: '± 0.1 µs' may tell of"),
+        (f"{ROWS}check: skipped", "results:12: check must be pass or fail"),
+        (HARNESS_LINES.replace("status: fail", "status: lost"), "results:7: status must be"),
+        (SCORE + summary(("leaderboard", False, True, 2e-5)), "already has another score"),
+        ("Submission 7 accepted.\nSubmission 7 status: pending (5s)", "still running"),
+        (f"{ROWS}Timed out waiting for submission 7 after 60 seconds", "still running"),
+        (RATE_LIMIT, "results:1: the service refused this.*Rate limit exceeded: 6/6"),
+        ("Server returned status 400 Bad Request: deadline has passed", "refused.*deadline"),
         (json.dumps({"submission_id": 1, "done": False, "runs": []}), "still running"),
     ],
 )
@@ -118,14 +137,48 @@ def test_a_mangled_report_is_read_or_refused(text, data):
         assert all(r.geomean is None or (r.geomean > 0 and not r.failures) for r in results)
 
 
+def test_a_programs_own_output_is_no_result():
+    (result,) = read(REPORT)
+    assert (result.mode, result.geomean) == ("ranked", pytest.approx(12e-6))
+
+
+def test_progress_and_a_rate_limit_before_a_score_are_passed_over():
+    (result,) = read(f"{RATE_LIMIT}Submission 7 accepted.\nSubmission 7 status: done (5s)\n{SCORE}")
+    assert result.geomean == pytest.approx(12e-6)
+
+
+@pytest.mark.parametrize(
+    ("text", "failure"),
+    [
+        (
+            "Application error: Submission 7 timed_out: too slow",
+            "the submission timed out: too slow",
+        ),
+        ("Submission 7 status: failed (9s)\nSubmission 7 failed: no", "the submission failed: no"),
+        ("Submission 7 status: hacked (9s)", "the submission was flagged as a hack"),
+        (f"{SHAPES[0]}\n ⏱ \N{EN DASH}", "128×7168×16384 has no time"),
+        (
+            "**B200 on Modal (secret) ✅ success**\n> ❌ Tests missing",
+            "in the secret run, Tests missing",
+        ),
+        ("❗ Could not find any benchmarks", "Could not find any benchmarks"),
+        ("test.0.status: fail\ntest.0.status: pass", "test 0: failed"),
+        ("  - test on B200: failed (score: -) [secret]", "the secret test run failed"),
+    ],
+)
+def test_each_of_the_services_failures_is_a_failed_result(text, failure):
+    (result,) = read(text)
+    assert result.failures == (failure,)
+
+
 def test_rows_in_a_docstring_are_read_without_running_the_file():
     content = f'#!POPCORN gpu NVIDIA\n"""\n{ROWS}"""\nraise SystemExit\n'.encode()
-    assert read(pasted_text(content)) == read(ROWS)
+    assert read_docstrings(content) == read(ROWS)
 
 
 def test_an_authors_own_ticks_and_crosses_are_no_results():
     def failures(note):
-        (result,) = read(pasted_text(f'"""\n{note}\n{ROWS}"""'.encode()))
+        (result,) = read_docstrings(f'"""\n{note}\n{ROWS}"""'.encode())
         return result.failures
 
     assert failures("✅ Pairs of CTAs\n❌ Multicast failed to help") == ()

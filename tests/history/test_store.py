@@ -1,12 +1,13 @@
 import errno
 import json
 import os
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from fp4sub.boards import find_board
-from fp4sub.history.results import Result
+from fp4sub.history.results import Result, Time
 from fp4sub.history.store import History
 
 TARGET = find_board("gemm").target("B200")
@@ -104,9 +105,53 @@ def test_a_damaged_version_is_named_and_left_alone(history, warnings, file, dama
     path.write_bytes(damage) if damage else path.unlink()
     assert history().previous(b"c").number == 1
     assert str(path) in warnings[0]
+    assert "delete" not in warnings[0].lower()
     history().publish(b"c")
     assert [history().content(history().version(n)) for n in (3, 4)] == [b"b", b"c"]
     assert (path.read_bytes() if path.exists() else None) == damage
+
+
+@pytest.mark.parametrize("has_attributes", [True, False])
+def test_a_clone_that_converts_line_endings_has_the_same_history(
+    history, warnings, tmp_path, has_attributes
+):
+    for content in b"a\n", b"b\n":
+        history().publish(content)
+        history().record(content, [RESULT], "record")
+    if not has_attributes:
+        (history().folder / ".gitattributes").unlink()
+    git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com"]
+    for command in (
+        "init",
+        "add .",
+        "commit --no-gpg-sign -m a",
+        "-c core.autocrlf=true clone . new",
+    ):
+        subprocess.run([*git, *command.split()], cwd=tmp_path, check=True, capture_output=True)
+
+    clone = History(tmp_path / "new", TARGET, warnings.append)
+    assert clone.current.read_bytes() == b"b\r\n"
+    assert clone.path(1).read_bytes() == (b"a\n" if has_attributes else b"a\r\n")
+    assert contents(clone) == [b"a\n", b"b\n"]
+    assert (clone.results(b"b\r\n"), clone.previous(b"b\r\n").number) == ([RESULT], 1)
+    assert not clone.has_unkept_edit()
+    assert clone.publish(b"b\n") == (clone.version(2), False)
+    assert (clone.current.read_bytes(), warnings) == (b"b\n", [])
+
+
+def test_what_is_intact_in_an_entry_is_read_and_the_rest_is_kept(history, warnings):
+    history().publish(b"a")
+    path = history().path(1).with_name("version.json")
+    times = [{"shape": "m: 1", "mean": 1.0}, {"shape": "m: 2", "mean": "fast"}]
+    results = [7, {"mode": "ranked", "gpu": "B200", "times": times}]
+    damaged = json.loads(path.read_text()) | {"kept": "today", "results": results}
+    path.write_text(json.dumps(damaged), encoding="utf-8-sig")
+
+    history().record(b"a", [RESULT], "record")
+    salvaged = Result(mode="ranked", gpu="B200", times=(Time("m: 1", 1.0),))
+    assert history().results(b"a") == [salvaged, RESULT]
+    assert json.loads(path.read_text())["results"][:2] == results
+    assert f"{path} is damaged in part" in warnings[0]
 
 
 @pytest.mark.parametrize("writes_that_fit", range(5))
@@ -125,4 +170,4 @@ def test_a_full_disk_loses_nothing(history, warnings, monkeypatch, writes_that_f
     assert history().current.read_bytes() == b"mine"
     history().publish(b"b")
     assert contents(history()) == [b"a", b"mine", b"b"]
-    assert not [path for path in history().folder.parent.rglob(".*") if path.name != ".lock"]
+    assert {p.name for p in history().folder.parent.rglob(".*")} == {".lock", ".gitattributes"}

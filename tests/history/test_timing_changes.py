@@ -30,7 +30,7 @@ def test_without_errors_the_noise_is_unknown():
 def test_other_modes_gpus_and_methods_are_never_compared(other):
     old, new = result(10, 10, 10), result(5, 5, 5, **other)
     assert verdicts([old], [new]) == []
-    assert len(Contests(BOARD).best([old, new])) == 2
+    assert len(Contests(BOARD).best({"old": [old], "new": [new]})) == 2
 
 
 def test_geomeans_over_different_shapes_are_not_compared():
@@ -40,4 +40,14 @@ def test_geomeans_over_different_shapes_are_not_compared():
 def test_a_failure_voids_earlier_times_and_is_never_the_best():
     failed = result(1, 1, 1, failures=("wrong",))
     assert verdicts([result(10, 10, 10)], [result(5, 5, 5), failed]) == []
-    assert Contests(BOARD).best([failed]) == {}
+    slow = result(10, 10, 10)
+    assert Contests(BOARD).best({"a": [slow], "b": [result(5, 5, 5), failed]}) == {("a", slow)}
+
+
+def test_a_result_that_lacks_a_ranked_shape_is_never_the_best():
+    assert Contests(BOARD).best({"a": [result(1, 1)]}) == set()
+
+
+def test_a_shape_that_the_board_lacks_goes_by_its_own_text():
+    old, new = (Result(mode="ranked", gpu="B200", times=(Time("m: x", t),)) for t in (1, 2))
+    assert timing_changes([old], [new], BOARD)[0].changes[0].shape == "m: x"
