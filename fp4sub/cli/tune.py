@@ -12,7 +12,8 @@ from fp4sub.errors import InputError, MissingError, SubmissionError
 from fp4sub.sources import Sources
 from fp4sub.toolchain import local_gpu
 from fp4sub.tuning import session
-from fp4sub.tuning.apply import apply, read_finals
+from fp4sub.tuning.apply import apply
+from fp4sub.tuning.finals import read_finals
 from fp4sub.tuning.log import Final
 from fp4sub.tuning.plans import plans_for, read_shapes
 
@@ -36,6 +37,9 @@ def tune(
         Path | None,
         typer.Option("--apply", metavar="LOG", help="Merge what a sweep found; needs no GPU."),
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Apply a log even if it is from other templates.")
+    ] = False,
     out: options.Out = options.OUT,
     as_json: options.Json = False,
 ) -> None:
@@ -51,6 +55,8 @@ def tune(
         finals = [f for f in read_finals(log) if not board or f.board == find_board(board).name]
         if not finals:
             raise InputError(f"{log} holds no finished search of {board}.")
+    elif force:
+        raise InputError("--force goes only with --apply.")
     else:
         options.one_board_or_all(board, everything, shapes)
         finals = _search(_specs(board, shapes or [], shape_file), in_place, budget, out / LOG)
@@ -58,7 +64,7 @@ def tune(
     if not as_json:
         for final in finals:
             print(output.printable(session.describe(final)), flush=True)
-    changes = list(apply(finals))
+    changes = apply(finals, check_templates=bool(log) and not force)
     if as_json:
         results = [vars(final) | {"winner": final.winner} for final in finals]
         output.print_json({"rows": results, "changes": changes})

@@ -1,62 +1,68 @@
 """Merge the finals of a search into the tables of the current folder."""
 
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
-
-import msgspec
 
 from fp4sub.boards import Target, find_board
 from fp4sub.errors import InputError
 from fp4sub.files import write_atomically
 from fp4sub.sources import Sources
 from fp4sub.tables import Row
+from fp4sub.tuning.candidates import Candidates
 from fp4sub.tuning.editor import TableEditor, exactly
-from fp4sub.tuning.log import Final, config_of, entries
+from fp4sub.tuning.log import Final, config_of
 from fp4sub.tuning.session import subject
 
 
-def read_finals(path: Path) -> list[Final]:
-    """The last word on each row, from a log or from whatever a sweep printed."""
-    finals: dict[tuple[str, str, str], Final] = {}
-    for line, text in entries(path, "final"):
-        try:
-            final = msgspec.json.decode(text, type=Final)
-            for spec in final.shapes:
-                _target(final).board.shape(spec)
-        except (msgspec.DecodeError, InputError) as error:
-            cause = str(error).removesuffix(".")
-            raise InputError(
-                f"{path}:{line}: {cause}. Copy the line whole, or remove it."
-            ) from error
-        key = final.board, final.gpu, final.shapes[0] if final.row is None else final.row
-        # A search that follows an unapplied one meets the same row, and may have run out of time.
-        if key not in finals or final.winner.rounds:
-            finals[key] = final
-    if not finals:
-        raise InputError(f"{path} holds no finished search. Run the search again to resume it.")
-    return list(finals.values())
-
-
-def apply(finals: Iterable[Final]) -> Iterator[str]:
-    """Write each table that changes, once it is known to load. Yields what was done."""
+def apply(finals: Iterable[Final], check_templates: bool) -> list[str]:
+    """Write each table that changes, once all are known to load. Returns what was done."""
     by_board: dict[str, list[Final]] = {}
     for final in finals:
         by_board.setdefault(find_board(final.board).name, []).append(final)
+
+    sources = Sources()
+    changes: list[str] = []
+    merged: list[Final] = []
+    contents: dict[Path, bytes] = {}
     for board, results in by_board.items():
-        sources = Sources()
-        path = Path(sources.table(find_board(board)))
-        editor = TableEditor(sources, str(path))
-        written = 0
+        name = sources.table(find_board(board))
+        editor, written = TableEditor(sources, name), []
         for final in results:
             try:
-                written += _merge(final, editor)
+                if _merge(final, editor):
+                    written.append(final)
             except InputError as error:
-                yield f"Left out {subject(final)}: {error}"
+                changes.append(f"Left out {subject(final)}: {error}")
         if written:
-            write_atomically(path.resolve(), editor.content())
-            yield f"Wrote {written} row{'s' * (written > 1)} to {path}."
+            merged += written
+            contents[Path(name).resolve()] = editor.content()
+            rows = "1 row" if len(written) == 1 else f"{len(written)} rows"
+            changes.append(f"Wrote {rows} to {name}.")
         else:
-            yield f"No row of {board} changes."
+            changes.append(f"No row of {board} changes.")
+
+    if check_templates:
+        _insist_on_templates(merged, sources)
+    for path, content in contents.items():
+        write_atomically(path, content)
+    return changes
+
+
+def _insist_on_templates(finals: list[Final], sources: Sources) -> None:
+    """Each winner, and the row that it beat, must still render the file that was timed."""
+    with tempfile.TemporaryDirectory(prefix="fp4sub-") as scratch:
+        candidates = Candidates(sources, Path(scratch))
+        for final in finals:
+            target = _target(final)
+            shapes = tuple(map(target.board.shape, final.shapes))
+            for finalist in final.winner, final.incumbent:
+                config = config_of(finalist.settings) if finalist.source else None
+                if config and candidates.get(target, config, shapes).source != finalist.source:
+                    raise InputError(
+                        f"{subject(final)} was measured on other templates than those in use, so "
+                        "nothing was written. Tune it again, or pass --force to take it as it is."
+                    )
 
 
 def _merge(final: Final, editor: TableEditor) -> bool:

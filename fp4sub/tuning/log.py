@@ -1,19 +1,25 @@
 """The tuning log: a line for each result, as it arrives. docs/tuning.md has the format."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
 
 from fp4sub.errors import InputError
 from fp4sub.kernels import KERNELS, Kernel
+from fp4sub.pasted import plain
 
 MARK = "fp4sub-tuning-1"
 MIN_GAIN = 0.01
 MAX_ROUNDS_LOST = 1  # of nine, which an equal rival manages one time in fifty
 MAX_SLOWDOWN = 1.1  # on any one of a row's shapes
+
+_BEFORE_A_MARK = re.compile(r"(?=fp4sub-tuning-\d)")
+_HEADING = re.compile(rf"{MARK} +(trial|final) +")
 
 Settings = dict[str, Any]  # a row's keys, `kernel` among them
 
@@ -59,12 +65,14 @@ class Finalist:
     settings: Settings
     rounds: list[float]  # seconds per call, as a geometric mean of the shapes; empty if it failed
     by_shape: list[float] = field(default_factory=list)  # the median of each one's rounds
+    source: str = ""  # as in a trial; empty if unknown
 
     @classmethod
-    def of(cls, config: Kernel, rounds: list[list[float]]) -> "Finalist":
+    def of(cls, config: Kernel, rounds: list[list[float]], source: str) -> "Finalist":
         """From each round's time on each shape."""
         by_shape = [median(times) for times in zip(*rounds, strict=True)]
-        return cls(settings_of(config), [geometric_mean(times) for times in rounds], by_shape)
+        means = [geometric_mean(times) for times in rounds]
+        return cls(settings_of(config), means, by_shape, source)
 
     @property
     def seconds(self) -> float | None:
@@ -112,6 +120,10 @@ class Final(Record):
         better = (each for each in self.challengers if each.beats(self.incumbent))
         return min(better, key=lambda each: median(each.rounds), default=self.incumbent)
 
+    def without(self, is_wrong: Callable[[Settings], bool]) -> "Final":
+        """Less the challengers that were found wrong afterwards."""
+        return replace(self, challengers=[c for c in self.challengers if not is_wrong(c.settings)])
+
 
 class Log:
     def __init__(self, path: Path) -> None:
@@ -128,19 +140,27 @@ class Log:
 
     def trials(self) -> Iterator[Trial]:
         """A damaged line only costs its trial, which is made again."""
-        for _, text in entries(self.path, "trial"):
-            try:
-                yield Trial(**json.loads(text))
-            except (ValueError, TypeError):
-                continue
+        for _, kind, fields in entries(self.path):
+            if kind == "trial":
+                with suppress(TypeError):
+                    yield Trial(**fields)
 
 
-def entries(path: Path, kind: str) -> Iterator[tuple[int, str]]:
-    """The line number and JSON of each record, whatever else was printed around them."""
-    try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            for number, line in enumerate(file, 1):
-                if text := line.partition(f"{MARK} {kind} ")[2]:
-                    yield number, text
-    except IsADirectoryError as error:
-        raise InputError(f"{path} is a folder. Name the log in it.") from error
+def entries(path: Path) -> Iterator[tuple[int, str | None, Any]]:
+    """The line number, kind and JSON of each record, whatever was printed around them.
+
+    The kind is None where a mark is followed by nothing that can be read.
+    """
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name the log in it.")
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(file, 1):
+            for record in _BEFORE_A_MARK.split(plain(line))[1:]:
+                yield number, *_entry(record)
+
+
+def _entry(record: str) -> tuple[str | None, Any]:
+    if heading := _HEADING.match(record):
+        with suppress(ValueError, RecursionError):
+            return heading[1], json.JSONDecoder().raw_decode(record, heading.end())[0]
+    return None, None

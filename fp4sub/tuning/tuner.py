@@ -64,7 +64,13 @@ class Tuner:
         self.runner.stop_builds()
         while self._timing:
             self._collect(None)
-        return [self._final(search) for search in self.searches]
+        finals = {search: self._final(search) for search in self.searches}
+        return [self._still_right(search, final) for search, final in finals.items()]
+
+    def _still_right(self, search: Search, final: Final) -> Final:
+        """A later row's final may have caught one of its challengers out."""
+        wrong = {config for other, config in self._wrong if other.target == search.target}
+        return final.without(lambda settings: config_of(settings) in wrong)
 
     def _resume(self) -> None:
         """A failure to build or run may have been the machine's fault, so it is not believed."""
@@ -161,6 +167,10 @@ class Tuner:
         running = self._finalists(search)
         rounds: dict[Kernel, list[list[float]]] = defaultdict(list)
 
+        def finalist(config: Kernel) -> Finalist:
+            source = self._candidate(search, config).source
+            return Finalist.of(config, rounds.get(config, []), source)
+
         for turn in range(ROUNDS):
             for config in running[:: -1 if turn % 2 else 1]:
                 if times := self._round(_Entry(search, self._candidate(search, config))):
@@ -168,8 +178,8 @@ class Tuner:
                 else:
                     rounds[config].clear()
                     running.remove(config)
-            finalists = {each: Finalist.of(each, times) for each, times in rounds.items() if times}
-            incumbent = finalists.pop(search.incumbent, Finalist.of(search.incumbent, []))
+            finalists = {each: finalist(each) for each, times in rounds.items() if times}
+            incumbent = finalists.pop(search.incumbent, finalist(search.incumbent))
             lost = {config for config in finalists if finalists[config].has_lost(incumbent)}
             running = [config for config in running if config not in lost]
             self._report()

@@ -11,7 +11,7 @@ from fp4sub.boards import BOARDS, find_board
 from fp4sub.sources import Sources
 from fp4sub.tables import load_table
 from fp4sub.tuning.local_runner import WORKER
-from fp4sub.tuning.log import Final, Finalist, settings_of
+from fp4sub.tuning.log import Final, Finalist, Trial, settings_of
 from tests.test_processes import ROOT
 
 TARGET = find_board("gemm").target("B200")
@@ -194,7 +194,46 @@ def test_a_shapes_own_row_gets_a_note_only_if_it_has_none(fp4sub, folder, edit):
     assert row().note == "measured at 10.00 µs on B200"
 
 
+def test_apply_reads_coloured_records_that_share_a_line(fp4sub, folder):
+    first, second, _ = map(TARGET.board.spec, TARGET.board.ranked)
+    records = (f"│ \x1b[32m{final(shape, 2e-5, 1e-5)}\x1b[0m │" for shape in (first, second))
+    Path("log").write_text(" ".join(records), encoding="utf-8")
+    assert "Wrote 2 rows" in fp4sub("tune", "--apply", "log").stdout
+
+
+def trial(shape, outcome, source):
+    heading = {"board": "gemm", "gpu": "B200", "machine": "B200", "compiler": "cc"}
+    settings = settings_of(row().config) | {"stages": 3}
+    return Trial(**heading, shape=shape, settings=settings, source=source, outcome=outcome).line()
+
+
+def test_a_challenger_that_is_found_wrong_later_does_not_win(fp4sub, folder):
+    wrong = trial("m: 9; n: 8; k: 256", "gave wrong values", "any")
+    Path("log").write_text(f"{final(SHAPE, 2e-5, 1e-5)}\n{wrong}\n")
+    fp4sub("tune", "--apply", "log")
+    assert row().config.stages == 4
+    Path("log").write_text(f"{wrong}\n{final(SHAPE, 2e-5, 1e-5)}\n")
+    fp4sub("tune", "--apply", "log")
+    assert row().config.stages == 3
+
+
+def test_a_log_from_other_templates_is_applied_only_by_force(fp4sub, folder, cpu_template, edit):
+    table = Path("configs/gemm.yaml")
+    before = table.read_text()
+    fp4sub("tune", "gemm", "--shape", SHAPE, "--budget", 300, prelude=ON_THE_CPU, env=ON_A_B200)
+    table.write_text(before)
+    edit("def custom", "# edited\ndef custom", "templates/boards/gemm.py.j2")
+    finals = Path("out/tuning.log").read_text().splitlines()[-1]
+    for log in finals, f"{trial(SHAPE, 'timed', 'other')}\n{final(SHAPE, 2e-5, 1e-5)}":
+        Path("log").write_text(log)
+        assert "other templates" in fp4sub("tune", "--apply", "log", status=2).stderr
+        assert table.read_text() == before
+    assert "Wrote 1 row" in fp4sub("tune", "--apply", "log", "--force").stdout
+
+
 def test_apply_refuses_a_cut_line_and_a_log_without_results(fp4sub, folder):
     Path("log").write_text("\n" + final(SHAPE, 2e-5, 1e-5)[:-20])
+    assert "log:2: " in fp4sub("tune", "--apply", "log", status=2).stderr
+    Path("log").write_text(f"{final(SHAPE, 2e-5, 1e-5)}\nfp4sub-tuning-2 final {{}}")
     assert "log:2: " in fp4sub("tune", "--apply", "log", status=2).stderr
     assert "no finished search" in fp4sub("tune", "--apply", "configs/gemm.yaml", status=2).stderr
