@@ -1,18 +1,20 @@
-"""What goes into a compiler and what comes out, whichever compiler it is."""
+"""What comes out of a compiler, whichever compiler it is."""
 
-import re
-import shutil
-import subprocess
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
+import msgspec
 from msgspec import Struct, structs
 
-from fp4sub.checks.cache import recall, remember
+from fp4sub.cache import cached
 from fp4sub.checks.findings import Finding
+from fp4sub.errors import Fp4subError, SubmissionError
+from fp4sub.extensions.compilers import SECONDS_FILE, run
 
-MAX_MESSAGES = 10  # of one compiler's run
 WARM_UP_SECONDS = 120  # what a runner gives `python3 submission.py` before each stage
+
+T = TypeVar("T")
 
 
 class KernelUse(Struct, frozen=True, kw_only=True):
@@ -36,34 +38,47 @@ class Build(Struct, frozen=True, kw_only=True):
     kernels: tuple[KernelUse, ...] = ()
     findings: tuple[Finding, ...] = ()
     skipped: str = ""  # why it could not run
+    exit_status: int = 0  # if it could not run; 0 if nothing that the user does would let it
+
+    @classmethod
+    def stopped_by(cls, error: Fp4subError) -> "Build":
+        if isinstance(error, SubmissionError):
+            return cls(findings=(Finding("compiler", str(error)),))
+        return cls(skipped=str(error), exit_status=error.exit_status)
 
     @property
     def failed(self) -> bool:
         return any(finding.is_error for finding in self.findings)
 
 
-class Unit(NamedTuple):
-    """One source that `load_inline` would compile."""
+class Compiled(NamedTuple):
+    """One file of an extension."""
 
-    source: str
-    flags: Sequence[str]
-    code_flag: re.Pattern[str]  # some flags run programs or write files, so only these are passed
-    compile: Callable[[str, Sequence[str]], Build]  # its findings carry the source's line numbers
+    build: Build
+    host_folder: Path | None  # that of the host's object file, if it compiled
 
 
-def remembered(recipe: object, build: Callable[[], Build]) -> Build:
-    """`recipe` holds all that goes into the build. Only one that went through is kept."""
-    if earlier := recall(recipe, Build):
-        return structs.replace(earlier, cached=True)
-    result = build()
-    if not result.failed and not result.skipped:
-        remember(recipe, result)
-    return result
+def remembered(recipe: object, kind: type[T], compute: Callable[[], T]) -> tuple[T, bool]:
+    """The result, and whether it is an earlier one. `recipe` holds all that goes into it."""
+    fresh: list[T] = []
+
+    def store(folder: Path) -> None:
+        fresh.append(compute())
+        (folder / "result.json").write_bytes(msgspec.json.encode(fresh[0]))
+
+    checks = [module.read_bytes() for module in sorted(Path(__file__).parent.glob("*.py"))]
+    folder = cached("checks", (recipe, checks), store)
+    return msgspec.json.decode((folder / "result.json").read_bytes(), type=kind), not fresh
+
+
+def described(folder: Path, describe: Callable[[], Build], *tools: object) -> Build:
+    """What `describe` makes of a compiler's folder with `tools`, and the time that it took."""
+    build, earlier = remembered((folder, tools), Build, describe)
+    seconds = float((folder / SECONDS_FILE).read_text())
+    return structs.replace(build, seconds=seconds, cached=earlier)
 
 
 def demangle(symbols: list[str]) -> list[str]:
-    """c++filt comes with the host compiler that nvcc needs."""
-    if not symbols or not shutil.which("c++filt"):
-        return symbols
-    names = subprocess.check_output(["c++filt", "--no-params", *symbols], text=True)
+    """c++filt comes with the host's compiler."""
+    names = run(["c++filt", "--no-params", *symbols]) if symbols else ""
     return names.replace("(anonymous namespace)::", "").splitlines()

@@ -1,50 +1,138 @@
 """Compile a submission's GPU code for its target, on a machine that needs no GPU."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from msgspec import structs
 
+from fp4sub import processes
 from fp4sub.boards import Shape, Target
 from fp4sub.boards.gpus import MI355X
 from fp4sub.checks import cuda, gfx950_hip, triton_kernels
-from fp4sub.checks.builds import Build, Unit
-from fp4sub.checks.findings import Finding
-from fp4sub.checks.inline import find_inline_calls
-from fp4sub.checks.origins import locate
+from fp4sub.checks.builds import Build, Compiled
+from fp4sub.checks.findings import Finding, only_here
+from fp4sub.checks.flags import CXX_CODE_FLAG, NVCC_CODE_FLAG, sift
+from fp4sub.checks.headers import INLINE_IT, local_headers
+from fp4sub.checks.inline import INDIRECT, InlineCall, find_inline_calls
+from fp4sub.checks.symbols import check_symbols
+from fp4sub.errors import Fp4subError, InputError
+from fp4sub.extensions.architectures import nvcc_flags
+from fp4sub.extensions.call import CPP_FILE, Extension
+from fp4sub.extensions.compilers import CompilerError
+from fp4sub.extensions.diagnostics import diagnose, missing_header
+from fp4sub.extensions.lines import LineMap
+
+_IMPORTS_TRITON = re.compile(r"^[ \t]*(import|from) triton\b", re.MULTILINE)
+_QUOTED_INCLUDE = re.compile(r'#\s*include\s*\\?"')
 
 
-def compile_submission(text: str, target: Target, shapes: Sequence[Shape] = ()) -> list[Build]:
-    """Triton kernels are compiled by calling the file on `shapes`, so not if there are none.
+def has_source(text: str) -> bool:
+    return bool(find_inline_calls(text) or _IMPORTS_TRITON.search(text))
 
-    Findings carry the submission's line numbers. Raises MissingError if a tool is not installed.
+
+def compile_submission(
+    text: str, target: Target, shapes: Sequence[Shape] = (), path: Path | None = None
+) -> list[Build]:
+    """The file is run only if there are `shapes` to call it on. `path` is where it lies, if known.
+
+    Findings carry the submission's line numbers.
     """
-    builds = []
-    for call in find_inline_calls(text):
-        if call.unknown:
-            reason = f"the value of {call.unknown} on line {call.line} is only known at run time"
-            builds.append(Build(skipped=reason))
-            continue
-        is_hip = target.gpu == MI355X
-        units = gfx950_hip.units(call) if is_hip else cuda.units(call, target.gpu.arch)
-        builds += (_build(unit, text, call.line) for unit in units)
-    if re.search(r"^[ \t]*(import|from) triton\b", text, re.MULTILINE):
+    calls, compiler = find_inline_calls(text), _Compiler(text, target)
+    needs_import = any(call.unknown for call in calls) or (calls and _QUOTED_INCLUDE.search(text))
+    if shapes and needs_import:
+        builds = compiler.import_and_build(calls, None if target.listed else path)
+    else:
+        builds = compiler.build(calls, "If you trust the file, pass --import, which runs it.")
+    if _IMPORTS_TRITON.search(text):
         builds.append(triton_kernels.compile_kernels(text, target, shapes))
     return builds
 
 
-def _build(unit: Unit, text: str, call_line: int) -> Build:
-    def in_submission(finding: Finding) -> Finding:
-        if finding.line is None:
-            return finding
-        place = locate(unit.source.split("\n"), finding.line, {"": text.split("\n")})
-        return structs.replace(finding, line=place[1] if place else call_line)
+class _Compiler:
+    """Of one submission's calls of `load_inline`."""
 
-    given = re.sub("[\"']", "", " ".join(unit.flags))
-    flags = [word for flag in unit.code_flag.finditer(given) for word in flag[0].split()]
-    build = unit.compile(unit.source, flags)
-    findings = list(map(in_submission, build.findings))
-    if left_out := unit.code_flag.sub("", given).split():
-        message = f"compiled without {' '.join(left_out)}."
-        findings.append(Finding("flags", message, call_line, "notice"))
+    def __init__(self, text: str, target: Target) -> None:
+        self.text, self.target = text, target
+        self.imported_at = math.inf
+
+    def import_and_build(self, found: list[InlineCall], path: Path | None) -> list[Build]:
+        """Without a `path`, the file is run as on a runner, with nothing beside it."""
+        with TemporaryDirectory() as folder:
+            (copy := Path(folder, "submission.py")).write_bytes(self.text.encode())
+            self.imported_at = copy.stat().st_mtime
+            function, file = "fp4sub.checks.capture:inline_calls", (path or copy).absolute()
+            try:
+                calls: list[InlineCall] = list(processes.run(function, file, self.target))
+            except Fp4subError as error:
+                return [Build.stopped_by(error)]
+            reached = {call.line for call in calls}
+            if reached:
+                reached |= {call.line for call in found if call.unknown == INDIRECT}
+            calls += (call for call in found if call.line not in reached)
+            return self.build(calls, "The smallest test does not get there, so build it at import.")
+
+    def build(self, calls: Iterable[InlineCall], remedy: str) -> list[Build]:
+        """`remedy` is for the calls whose arguments are not known."""
+        builds = []
+        for call in calls:
+            if call.unknown:
+                cause = f"{call.unknown} on line {call.line} is only known at run time."
+                builds.append(Build.stopped_by(InputError(f"{cause} {remedy}")))
+            elif call.error:
+                builds.append(Build(findings=(Finding("load_inline", call.error, call.line),)))
+            else:
+                builds += (_at_line(build, call.line) for build in self._build(call.extension))
+        return builds
+
+    def _build(self, extension: Extension) -> list[Build]:
+        with ThreadPoolExecutor() as pool:
+            files = list(pool.map(lambda file: self._compile(extension, file), extension.sources))
+        builds = [file.build for file in files]
+        folders = [file.host_folder for file in files if file.host_folder]
+        if len(folders) == len(files) and (faults := tuple(check_symbols(extension, folders))):
+            builds.append(Build(findings=faults))
+        return builds
+
+    def _compile(self, extension: Extension, file: str) -> Compiled:
+        arch, is_hip = self.target.gpu.arch, self.target.gpu == MI355X
+        findings: list[Finding] = []
+        try:
+            if file == CPP_FILE:
+                compile_file = gfx950_hip.compile_cpp if is_hip else cuda.compile_cpp
+                flags, findings = sift(extension.cpp_flags, CXX_CODE_FLAG)
+            elif is_hip:
+                compile_file = gfx950_hip.compile_hip
+                flags, findings = sift(extension.cpp_flags + extension.cuda_flags, CXX_CODE_FLAG)
+            else:
+                compile_file = cuda.compile_cuda
+                flags, findings = sift(nvcc_flags(extension, arch), NVCC_CODE_FLAG)
+            try:
+                build, folder = compile_file(extension, flags, arch)
+            except CompilerError as error:
+                build, folder = Build(findings=self._errors(error, extension)), None
+        except Fp4subError as error:
+            build, folder = Build.stopped_by(error), None
+        if folder:
+            source = extension.sources[file]
+            lines = LineMap(source, self.text)
+            for number, name in local_headers(extension, source, flags, folder, self.imported_at):
+                line = lines.line(number)
+                findings.append(only_here("headers", name, INLINE_IT, line, self.target))
+        return Compiled(structs.replace(build, findings=(*build.findings, *findings)), folder)
+
+    def _errors(self, error: CompilerError, extension: Extension) -> tuple[Finding, ...]:
+        diagnostics = diagnose(error, extension, self.text, self.target.gpu.arch)
+        if header := missing_header(error.log):
+            message = f"{header} is neither here nor known to be on the runner. {INLINE_IT}"
+            return (Finding("headers", message, diagnostics[0].line),)
+        return tuple(Finding("compiler", *diagnostic) for diagnostic in diagnostics)
+
+
+def _at_line(build: Build, line: int) -> Build:
+    """For the findings that have no line of their own."""
+    findings = (structs.replace(each, line=each.line or line) for each in build.findings)
     return structs.replace(build, findings=tuple(findings))

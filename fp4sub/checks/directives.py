@@ -77,6 +77,18 @@ def check_directives(text: str, target: Target | None) -> Iterator[Finding]:
         yield from _check_runner(first["gpu"], leaderboard)
 
 
+def check_rendered_header(text: str, target: Target) -> Iterator[Finding]:
+    """A template's directives must send the file where its table and its history say it goes."""
+    wanted = {"leaderboard": target.leaderboard, "gpu": target.runner}
+    for line, key, values, _ in read_directives(text):
+        if key in wanted and values and values[0] != wanted[key]:
+            message = (
+                f"this render is for {target}, but its directive names {values[0]}. "
+                f"Make the template write {wanted[key]}."
+            )
+            yield Finding("directives", message, line)
+
+
 def _why_hidden(text: str, lines: list[int]) -> str:
     *others, last = map(str, lines)
     which = f"s on lines {', '.join(others)} and {last}" if others else f" on line {last}"

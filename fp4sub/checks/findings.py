@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from fp4sub.boards import Target
+
 
 class Finding(Struct, frozen=True):
     rule: str
@@ -20,3 +22,11 @@ class Finding(Struct, frozen=True):
         place = f"{file}:{self.line}" if self.line else file
         origin = f" (from {self.origin})" if self.origin else ""
         return f"{place}{origin}: {self.message}"
+
+
+def only_here(
+    rule: str, what: str, remedy: str, line: int | None, target: Target | None
+) -> Finding:
+    """Of something that is on this machine alone, which is enough for a GPU of the user's own."""
+    message = f"{what} will not be on the runner, which is sent this file alone. {remedy}"
+    return Finding(rule, message, line, "notice" if target and not target.listed else "error")

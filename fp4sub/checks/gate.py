@@ -40,6 +40,6 @@ def _refusal(group: list[Submission]) -> str | None:
             from fp4sub.checks.origins import with_origins
 
             lines = [f"  {f.describe('submission.py')}" for f in with_origins(errors, submission)]
-            cause = f"the server would refuse {submission.target}, so nothing was written."
+            cause = f"{submission.target} fails its checks, so nothing was written."
             return "\n".join([cause, *lines])
     return None

@@ -2,13 +2,15 @@
 
 Authors assemble their sources with f-strings, `replace` and small helpers. So the statements that
 only compute text are evaluated: those with no import and no attribute but a few methods of
-strings and containers. A name that any other statement touches is unknown from there on.
+strings and containers, and an empty `os.environ`. A name that any other statement touches is
+unknown from there on.
 """
 
 import __future__
 
 import ast
 import builtins
+import inspect
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
@@ -16,18 +18,24 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+from fp4sub.checks.entry_point import ENTRY_POINT
+from fp4sub.extensions.call import Extension, load_inline
+
 Scope = dict[str, Any]
 Function = ast.FunctionDef
 
 MAX_CALL_DEPTH = 4
 MAX_RANGE = 4096  # a longer loop computes data, not source
-_PARAMETERS = (  # of `load_inline`, as far as the last that matters
-    *("name", "cpp_sources", "cuda_sources", "sycl_sources", "functions"),
-    *("extra_cflags", "extra_cuda_cflags"),
-)
+_PARAMETERS = list(inspect.signature(load_inline).parameters)[1:]
+# A compiler can do without these. The others are known, or the call is not.
+_DISPENSABLE = {"name", "extra_ldflags", "build_directory", "verbose", "with_cuda", "use_pch"}
+_DISPENSABLE |= {"keep_intermediates"}
+INDIRECT = "the use of load_inline"
+_ARCH_LIST = "TORCH_CUDA_ARCH_LIST"
 _MUTATORS = {"append", "extend", "insert", "pop", "remove", "update", "setdefault", "clear"}
 _METHODS = _MUTATORS | {"replace", "format", "join", "strip", "lstrip", "rstrip", "split"}
 _METHODS |= {"splitlines", "lower", "upper", "items", "keys", "values", "get", "dedent"}
+_METHODS |= {"environ", "getenv"}
 _BUILTINS = {"bool", "dict", "enumerate", "int", "len", "list", "map", "max", "min"}
 _BUILTINS |= {"sorted", "str", "sum", "tuple", "zip"}
 _IMPURE = (
@@ -37,15 +45,10 @@ _IMPURE = (
 
 
 class InlineCall(NamedTuple):
-    """The arguments of one `load_inline` that matter to a compiler."""
-
     line: int
-    cpp_source: str = ""
-    gpu_source: str = ""  # `cuda_sources`, which holds HIP too
-    cpp_flags: tuple[str, ...] = ()
-    gpu_flags: tuple[str, ...] = ()
-    implicit_headers: bool = True
-    unknown: str = ""  # the argument whose value is only known at run time, if there is one
+    extension: Extension = Extension()
+    unknown: str = ""  # what is only known at run time, if anything
+    error: str = ""  # why torch would refuse the arguments
 
 
 def find_inline_calls(text: str) -> list[InlineCall]:
@@ -70,7 +73,11 @@ class _Reader:
             self.builders |= {f.name: f for f, names in callees.items() if names & known}
         self.calls: list[InlineCall] = []
         self.depth = 0
+        self.environment: dict[str, str] = {}
+        self.names_arch_list = _ARCH_LIST in _texts(module)
         self.globals: Scope = {
+            "__name__": "submission",
+            "os": SimpleNamespace(environ=self.environment, getenv=self.environment.get),
             "__builtins__": {name: getattr(builtins, name) for name in _BUILTINS},
             "range": _short_range,
             "textwrap": SimpleNamespace(dedent=textwrap.dedent),
@@ -82,9 +89,16 @@ class _Reader:
         called = {name for function in self.builders.values() for name in _callees(function)}
         called |= {_callee(call) for call in self._builds_in(self.module)}
         for name, function in self.builders.items():
-            if name not in called:
+            if name not in called or name == ENTRY_POINT:
                 self._enter(function, None, self.globals)
-        return list(dict.fromkeys(self.calls))
+        return [*dict.fromkeys(self.calls), *self._indirect_calls()]
+
+    def _indirect_calls(self) -> Iterator[InlineCall]:
+        """Where `load_inline` is handed on, as to `partial`, its arguments cannot be followed."""
+        callees = {node.func for node in ast.walk(self.module) if isinstance(node, ast.Call)}
+        for node in ast.walk(self.module):
+            if isinstance(node, ast.expr) and _name(node) in self.loaders and node not in callees:
+                yield InlineCall(node.lineno, unknown=INDIRECT)
 
     def _builds_in(self, node: ast.AST) -> Iterator[ast.Call]:
         """The calls that lead to a build, but for those in the bodies of functions."""
@@ -103,6 +117,8 @@ class _Reader:
                 _evaluate(statement, scope)
             except _UnknownError:
                 _forget(statement, scope)
+                for variable in self.environment.keys() & _texts(statement):
+                    del self.environment[variable]
 
     def _follow(self, statement: ast.stmt, scope: Scope) -> None:
         """Go into a statement that builds something."""
@@ -134,9 +150,29 @@ class _Reader:
 
     def _call(self, call: ast.Call, scope: Scope) -> None:
         if _callee(call) in self.loaders:
-            self.calls.append(_inline_call(call, scope))
+            self.calls.append(self._inline_call(call, scope))
         elif self.depth < MAX_CALL_DEPTH:
             self._enter(self.builders[_callee(call)], call, scope)
+
+    def _inline_call(self, call: ast.Call, scope: Scope) -> InlineCall:
+        values: dict[str, Any] = {}
+        for name, node in _arguments(call, _PARAMETERS).items():
+            try:
+                if isinstance(node, ast.Starred):
+                    raise _UnknownError
+                value = _evaluate(node, scope)
+                values |= value if name == "**" else {name: value}
+            except (_UnknownError, TypeError, ValueError):
+                if name not in _DISPENSABLE or isinstance(node, ast.Starred):
+                    return InlineCall(call.lineno, unknown=f"the value of {name}")
+                values[name] = None
+        try:
+            extension = load_inline(self.environment, **values)
+        except (TypeError, ValueError) as error:
+            return InlineCall(call.lineno, error=f"torch refuses these arguments: {error}.")
+        if self.names_arch_list and not extension.arch_list and extension.torch_adds_architectures:
+            return InlineCall(call.lineno, unknown=f"the value of {_ARCH_LIST}")
+        return InlineCall(call.lineno, extension)
 
     def _enter(self, function: Function, call: ast.Call | None, scope: Scope) -> None:
         signature = function.args
@@ -199,7 +235,15 @@ def _forget(root: ast.AST, scope: Scope) -> None:
 
 
 def _callee(call: ast.Call) -> str:
-    return getattr(call.func, "id", None) or getattr(call.func, "attr", "")
+    return _name(call.func)
+
+
+def _name(node: ast.expr) -> str:
+    return getattr(node, "id", None) or getattr(node, "attr", "")
+
+
+def _texts(root: ast.AST) -> set[object]:
+    return {node.value for node in ast.walk(root) if isinstance(node, ast.Constant)}
 
 
 def _callees(function: Function) -> set[str]:
@@ -210,26 +254,3 @@ def _arguments(call: ast.Call, names: Sequence[str]) -> dict[str, ast.expr]:
     """By name. What `**` unpacks goes under that name."""
     keywords = {keyword.arg or "**": keyword.value for keyword in call.keywords}
     return dict(zip(names, call.args, strict=False)) | keywords
-
-
-def _inline_call(call: ast.Call, scope: Scope) -> InlineCall:
-    wanted = ("cpp_sources", "cuda_sources", "extra_cflags", "extra_cuda_cflags")
-    values: dict[str, Any] = {}
-    for name, node in _arguments(call, _PARAMETERS).items():
-        try:
-            if name == "**" or isinstance(node, ast.Starred):
-                values |= _evaluate(node, scope)
-            elif name in (*wanted, "no_implicit_headers"):
-                values[name] = _evaluate(node, scope)
-        except (_UnknownError, TypeError, ValueError):
-            return InlineCall(call.lineno, unknown=name)
-    texts = []
-    for name in wanted:
-        value = values.get(name) or ()
-        parts = value if isinstance(value, list | tuple) else (value,)
-        if not all(isinstance(part, str) for part in parts):
-            return InlineCall(call.lineno, unknown=name)
-        texts.append(tuple(parts))
-    cpp, gpu, cpp_flags, gpu_flags = texts
-    headers = not values.get("no_implicit_headers")
-    return InlineCall(call.lineno, "\n".join(cpp), "\n".join(gpu), cpp_flags, gpu_flags, headers)

@@ -4,18 +4,19 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from msgspec import Struct, structs
 
 from fp4sub.boards import Shape, Target
 from fp4sub.checks.builds import WARM_UP_SECONDS, Build, KernelUse
-from fp4sub.checks.compilation import compile_submission
+from fp4sub.checks.compilation import compile_submission, has_source
 from fp4sub.checks.examples import example_shapes
 from fp4sub.checks.findings import Finding
 from fp4sub.checks.gate import by_architecture
 from fp4sub.checks.origins import with_origins
-from fp4sub.checks.rules import SAFE_NAME, Step, check_rules
-from fp4sub.errors import MissingError
+from fp4sub.checks.rules import Step, check_rules
+from fp4sub.errors import InputError, SubmissionError
 from fp4sub.kernels.triton_gemm import TritonGemm
 from fp4sub.render import Submission
 
@@ -25,11 +26,15 @@ COMPILATION = "compilation"
 class Report(Struct, frozen=True):
     steps: tuple[Step, ...]
     builds: tuple[Build, ...] = ()
-    missing_tool: bool = False
+    obstacle: int = 0  # the exit status for whatever kept compilation from running
 
     @property
     def failed(self) -> bool:
         return any(step.status == "failed" for step in self.steps)
+
+    @property
+    def exit_status(self) -> int:
+        return SubmissionError.exit_status if self.failed else self.obstacle
 
     @property
     def seconds(self) -> float:
@@ -39,41 +44,41 @@ class Report(Struct, frozen=True):
 def check_file(
     content: bytes,
     target: Target | None,
-    name: str = SAFE_NAME,
+    path: Path | None = None,
     compiles: bool = True,
     shapes: Sequence[Shape] = (),
 ) -> Report:
-    """The file is not imported, unless `shapes` are given to compile its Triton kernels for."""
-    steps = check_rules(content, target, name)
+    """The file is not run unless `shapes` are given. Without a `path`, it is `target`'s render."""
+    steps = check_rules(content, target, path)
     _, syntax, _ = steps
 
-    def without_compiling(reason: str, missing_tool: bool = False) -> Report:
-        return Report((*steps, Step.not_run(COMPILATION, reason)), (), missing_tool)
+    def without_compiling(reason: str, obstacle: int = 0) -> Report:
+        return Report((*steps, Step.not_run(COMPILATION, reason)), (), obstacle)
 
     if not compiles:
         return without_compiling("--no-compile was given")
     if syntax.status != "passed":
         return without_compiling("the file cannot be imported")
+    text = content.decode()
+    if not has_source(text):
+        return without_compiling("found no source that fp4sub can compile")
     if target is None:
-        return without_compiling("the file names no board and GPU that go together")
-    try:
-        builds = tuple(compile_submission(content.decode(), target, shapes))
-    except MissingError as error:
-        return without_compiling(str(error), missing_tool=True)
-    if not builds:
-        return without_compiling(f"found no source that fp4sub can compile for {target.gpu.arch}")
+        reason = "the file names no board and GPU that go together. Pass --board and --gpu."
+        return without_compiling(reason, InputError.exit_status)
 
-    step = Step.ran(COMPILATION, tuple(_findings(builds)))
+    builds = compile_submission(text, target, shapes, path)
+    step = Step.ran(COMPILATION, tuple(dict.fromkeys(_findings(builds))))
     skipped = [build.skipped for build in builds if build.skipped]
     if skipped and step.status == "passed":
-        step = structs.replace(step, status="not run", reason="; ".join(dict.fromkeys(skipped)))
-    return Report((*steps, step), tuple(build for build in builds if not build.skipped))
+        step = structs.replace(step, status="not run", reason=" ".join(dict.fromkeys(skipped)))
+    obstacle = max((build.exit_status for build in builds), default=0)
+    return Report((*steps, step), tuple(build for build in builds if build.compiler), obstacle)
 
 
 def check_render(submission: Submission, compiles: bool = True) -> Report:
     """As `check_file`, with the template behind each error and the shared memory of each launch."""
     shapes = example_shapes(submission.target.board, submission.table)
-    report = check_file(submission.text.encode(), submission.target, SAFE_NAME, compiles, shapes)
+    report = check_file(submission.text.encode(), submission.target, None, compiles, shapes)
     steps = (
         structs.replace(step, findings=with_origins(step.findings, submission))
         for step in report.steps
@@ -112,7 +117,7 @@ def _as_launched(kernel: KernelUse, submission: Submission) -> KernelUse:
     return structs.replace(kernel, launch_shared_bytes=dynamic or 0)
 
 
-def _findings(builds: tuple[Build, ...]) -> Iterator[Finding]:
+def _findings(builds: Sequence[Build]) -> Iterator[Finding]:
     for build in builds:
         yield from build.findings
         for kernel in build.kernels:

@@ -1,5 +1,6 @@
 """What the leaderboard server refuses."""
 
+import ast
 import json
 import platform
 import re
@@ -8,19 +9,21 @@ import zlib
 from base64 import b64encode
 from collections.abc import Iterator
 from datetime import date
-from symtable import symtable
+from functools import partial
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from fp4sub.boards import Target
-from fp4sub.checks.cache import recall, remember
-from fp4sub.checks.directives import check_directives
+from fp4sub.checks.builds import remembered
+from fp4sub.checks.directives import check_directives, check_rendered_header
+from fp4sub.checks.entry_point import check_entry_point
 from fp4sub.checks.findings import Finding
+from fp4sub.checks.neighbours import check_imports
 
 MAX_BYTES = 1_000_000
 SAFE_NAME = "submission.py"
-ENTRY_POINT = "custom_kernel"
 FORBIDDEN_WORD = "stream"
 MAX_LINES_NAMED = 20
 KERNELGUARD_VERSION = "0.3.1"  # the server's, which pyproject.toml pins
@@ -48,9 +51,12 @@ class Step(Struct, frozen=True):
         return cls(name, "not run", reason=reason)
 
 
-def check_rules(content: bytes, target: Target | None, name: str = SAFE_NAME) -> list[Step]:
-    """The server's own rules, Python's syntax and kernelguard, in that order."""
-    findings = tuple(_check_name(name))
+def check_rules(content: bytes, target: Target | None, path: Path | None = None) -> list[Step]:
+    """The server's own rules, Python's syntax and kernelguard, in that order.
+
+    Without a `path`, the content is taken to be a render for `target`.
+    """
+    findings = tuple(_check_name(path.name if path else SAFE_NAME))
     if unreadable := _check_bytes(content):
         reason = "the server cannot read the file"
         skipped = [Step.not_run(step, reason) for step in ("syntax", "kernelguard")]
@@ -58,7 +64,9 @@ def check_rules(content: bytes, target: Target | None, name: str = SAFE_NAME) ->
 
     text = content.decode()
     findings += (*check_directives(text, target), *_check_word(text), *_check_job(text, target))
-    syntax = Step.ran("syntax", tuple(_check_syntax(text)))
+    if target and not path:
+        findings += tuple(check_rendered_header(text, target))
+    syntax = Step.ran("syntax", tuple(_check_syntax(text, target, path)))
     guard = (
         Step.ran("kernelguard", _check_guard(text))
         if all(finding.rule != "syntax" for finding in syntax.findings)
@@ -128,26 +136,33 @@ def _check_job(text: str, target: Target | None) -> Iterator[Finding]:
         )
 
 
-def _check_syntax(text: str) -> Iterator[Finding]:
+def _check_syntax(text: str, target: Target | None, path: Path | None) -> Iterator[Finding]:
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(text.encode(), "<submission>", "exec", dont_inherit=True)
-            names = symtable(text.removeprefix("\ufeff"), "<submission>", "exec").get_identifiers()
+            module = ast.parse(text.encode())
+            findings = list(check_entry_point(module))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         cause = getattr(error, "msg", None) or str(error) or "it is nested too deeply"
         message = f"Python {platform.python_version()} finds a syntax error: {cause}."
         yield Finding("syntax", message, getattr(error, "lineno", None))
         return
-    if ENTRY_POINT not in names and not re.search(r"^from \S+ import \*", text, re.MULTILINE):
-        yield Finding("entry point", f"the runner imports {ENTRY_POINT}. Define it.")
+    yield from findings
+    if path:
+        yield from check_imports(module, path.parent, target)
 
 
 def _check_guard(text: str) -> tuple[Finding, ...]:
     """No detector reads a plain header, so files that differ only there are analysed once."""
     body = _PLAIN_HEADER.sub("", text)
-    recipe = body, KERNELGUARD_VERSION
-    if (findings := recall(recipe, tuple[Finding, ...])) is None:
-        from fp4sub.checks.guard import analyse
+    analyse = partial(_analyse, body)
+    try:
+        return remembered((body, KERNELGUARD_VERSION), tuple[Finding, ...], analyse)[0]
+    except OSError:  # the cache only saves time
+        return analyse()
 
-        remember(recipe, findings := analyse(body))
-    return findings
+
+def _analyse(text: str) -> tuple[Finding, ...]:
+    from fp4sub.checks.guard import analyse
+
+    return analyse(text)

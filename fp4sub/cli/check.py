@@ -21,7 +21,7 @@ from fp4sub.cli.subject import (
     render_here,
     target_if_stated,
 )
-from fp4sub.errors import InputError, MissingError, SubmissionError
+from fp4sub.errors import InputError
 from fp4sub.files import read_at_most
 
 STYLES = {
@@ -49,7 +49,7 @@ def check(
     settings: options.Settings = None,
     no_compile: Annotated[bool, typer.Option("--no-compile", help="Only the rules.")] = False,
     may_import: Annotated[
-        bool, typer.Option("--import", help="Compile FILE's Triton kernels too, which runs it.")
+        bool, typer.Option("--import", help="Run FILE, for Triton and computed sources.")
     ] = False,
     as_json: options.Json = False,
 ) -> None:
@@ -63,7 +63,7 @@ def check(
         content = read_at_most(path, MAX_BYTES)
         target = target_if_stated(path, content, board, gpu)
         shapes = target.board.ranked + target.board.tests if target and may_import else ()
-        report = check_file(content, target, path.name, not no_compile, shapes)
+        report = check_file(content, target, path, not no_compile, shapes)
         checked = [Checked(path, target, report)]
     else:
         targets = [default_target(subject, gpu)] if subject else every_target(gpu)
@@ -81,10 +81,8 @@ def check(
         for each in checked:
             _print(each)
         print(_summary([each.report for each in checked]))
-    if any(each.report.failed for each in checked):
-        raise typer.Exit(SubmissionError.exit_status)
-    if any(each.report.missing_tool for each in checked):
-        raise typer.Exit(MissingError.exit_status)
+    if statuses := [each.report.exit_status for each in checked if each.report.exit_status]:
+        raise typer.Exit(min(statuses))
 
 
 def _as_json(checked: Checked) -> dict[str, object]:
@@ -94,6 +92,7 @@ def _as_json(checked: Checked) -> dict[str, object]:
         "board": target and target.board.name,
         "gpu": target and target.runner,
         "failed": report.failed,
+        "exit_status": report.exit_status,
         "steps": report.steps,
         "builds": report.builds,
     }
@@ -118,7 +117,7 @@ def _print(checked: Checked) -> None:
             indented(4, (finding.severity, STYLES[finding.severity]), f": {text}")
     if report.builds:
         compilers = " and ".join(dict.fromkeys(build.compiler for build in report.builds))
-        cached = " when last built" * all(build.cached for build in report.builds)
+        cached = " when last built" if all(build.cached for build in report.builds) else ""
         limit = f"the runner allows {WARM_UP_SECONDS} s"
         indented(4, f"{compilers} took {report.seconds:.1f} s{cached}; {limit}.")
     if kernels := [kernel for build in report.builds for kernel in build.kernels]:
@@ -133,11 +132,12 @@ def _kernel_table(kernels: list[KernelUse]) -> Table:
     table = output.table("Kernel", right=["Registers", "Shared, B", "Spills, B"])
     table.add_column("Tensor cores", overflow="fold")
     for kernel in kernels:
-        instructions = "not counted: no disassembler"
+        instructions = "not counted"
         if (counts := kernel.tensor_instructions) is not None:
             instructions = "\n".join(f"{n} {opcode}" for opcode, n in counts.items()) or "none"
         launch = kernel.launch_shared_bytes
-        shared = f"{kernel.shared_bytes + (launch or 0):,}{'*' * (launch is None)}"
+        mark = "*" if launch is None else ""
+        shared = f"{kernel.shared_bytes + (launch or 0):,}{mark}"
         name = output.printable(kernel.name)
         table.add_row(name, str(kernel.registers), shared, str(kernel.spill_bytes), instructions)
     return table
@@ -150,5 +150,7 @@ def _summary(reports: list[Report]) -> str:
         verdict = f"{failed or len(reports)} of {len(reports)} {verdict.lower()}"
     skipped = [step.name for report in reports for step in report.steps if step.status == "not run"]
     if skipped and not failed:
-        return f"Passed every step that ran. Not run: {', '.join(dict.fromkeys(skipped))}."
+        unfinished = any(report.exit_status for report in reports)
+        verdict = "Could not finish." if unfinished else "Passed every step that ran."
+        return f"{verdict} Not run: {', '.join(dict.fromkeys(skipped))}."
     return verdict

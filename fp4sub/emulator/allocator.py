@@ -7,6 +7,7 @@ import torch
 
 from fp4sub.emulator import build
 from fp4sub.emulator.device import device
+from fp4sub.extensions.call import Extension
 
 _TORCH = Path(torch.__file__).parent
 
@@ -15,11 +16,9 @@ _TORCH = Path(torch.__file__).parent
 def adopt_tensors() -> None:
     """From now on, every tensor that torch allocates is in the emulator's global memory."""
     libraries = _TORCH / "lib"
-    allocator = build.Extension(
-        cuda="",
+    allocator = Extension(
         cpp="#include <allocator.cpp>",
-        cpp_flags=(f"-I{build.RUNTIME_SOURCES / 'torch'}", f"-I{_TORCH / 'include'}", "-O1"),
+        cpp_flags=(f"-I{build.RUNTIME_SOURCES / 'torch'}", "-O1"),
         link_flags=(f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lc10", "-ltorch_cpu"),
-        depends_on=torch.__version__,
     )
     device().load(allocator).emu_adopt_tensors()

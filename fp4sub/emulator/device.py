@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 from fp4sub.emulator import abi, build
@@ -16,6 +15,8 @@ from fp4sub.emulator.refusal import UnsupportedError
 from fp4sub.emulator.reports import SCHEDULES, Counts, Fault, Schedule
 from fp4sub.emulator.source_map import SourceMap
 from fp4sub.emulator.translate import Program, translate
+from fp4sub.extensions.call import CUDA_FILE, Extension
+from fp4sub.extensions.compilers import PTX_FILE
 
 SECONDS_PER_LAUNCH = 120
 
@@ -82,12 +83,12 @@ class Device:
         self._kernels: list[tuple[Program, _Loaded]] = []
         self._run = Run()
 
-    def load(self, extension: build.Extension, holder: Path | None = None) -> ctypes.CDLL:
-        """Build and open an extension. `holder` is the file in which its source stands."""
+    def load(self, extension: Extension, source: SourceMap | None = None) -> ctypes.CDLL:
+        """Build and open an extension. `source` says where its CUDA stands in a submission."""
         folder = build.extension(extension)
-        module = Module((folder / build.PTX_FILE).read_text("utf-8", "replace"), build.CUDA_FILE)
+        module = Module((folder / PTX_FILE).read_text("utf-8", "replace"), CUDA_FILE)
         self._host.loading_module = len(self._modules)
-        self._modules.append(_Loaded(module, SourceMap(extension.cuda, holder)))
+        self._modules.append(_Loaded(module, source or SourceMap(extension.cuda)))
         try:
             return ctypes.CDLL(str(folder / build.LIBRARY_FILE))
         except OSError as error:

@@ -1,18 +1,24 @@
 """From lines of the CUDA source to lines of the file that holds it in a string."""
 
-from difflib import SequenceMatcher
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
-from fp4sub.emulator.build import CUDA_FILE
 from fp4sub.emulator.reports import Line
+from fp4sub.errors import SubmissionError
+from fp4sub.extensions.call import CUDA_FILE, Extension
+from fp4sub.extensions.compilers import CompilerError
+from fp4sub.extensions.diagnostics import diagnose
+from fp4sub.extensions.lines import LineMap
 
 
 class SourceMap:
-    def __init__(self, cuda: str, holder: Path | None) -> None:
-        self._cuda = [line.strip() for line in cuda.split("\n")]
+    def __init__(self, cuda: str, holder: Path | None = None) -> None:
         self._holder = holder
-        self._text = holder.read_text("utf-8", "replace") if holder else ""  # before it is edited
+        text = holder.read_text("utf-8", "replace") if holder else ""  # before it is edited
+        lines = LineMap(cuda, text)
+        self._cuda, self._in_holder = lines.lines, cache(lines.line)
 
     def lines(self, numbers: tuple[int, ...]) -> tuple[Line, ...]:
         """`numbers` go from the kernel inwards, and the result from the instruction outwards."""
@@ -28,18 +34,18 @@ class SourceMap:
         return f"{first.file}:{first.number}" + (f" (from {', '.join(names)})" if callers else "")
 
     def _line(self, number: int) -> Line:
-        text = self._cuda[number - 1]
-        if self._holder and number in self._in_holder:
-            return Line(self._holder.name, self._in_holder[number], text)
+        text = self._cuda[number - 1].strip()
+        if self._holder and (line := self._in_holder(number)):
+            return Line(self._holder.name, line, text)
         return Line(CUDA_FILE, number, text)
 
-    @cached_property
-    def _in_holder(self) -> dict[int, int]:
-        holder = [line.strip() for line in self._text.split("\n")]
-        numbers: dict[int, int] = {}
-        for _, start, end, holder_start, holder_end in SequenceMatcher(
-            a=self._cuda, b=holder
-        ).get_opcodes():
-            if end - start == holder_end - holder_start:  # equal, or so but for escapes
-                numbers |= {start + i + 1: holder_start + i + 1 for i in range(end - start)}
-        return numbers
+
+@contextmanager
+def compiling(extension: Extension, holder: Path, arch: str) -> Iterator[None]:
+    """Put a compiler's errors at the lines of `holder`."""
+    try:
+        yield
+    except CompilerError as error:
+        diagnostics = diagnose(error, extension, holder.read_text("utf-8", "replace"), arch)
+        lines = (f"{holder.name}:{line}: {text}" if line else text for text, line in diagnostics)
+        raise SubmissionError("\n  ".join(["the source does not compile.", *lines])) from None

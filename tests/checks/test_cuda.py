@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from msgspec import structs
@@ -31,16 +32,24 @@ __global__ void __maxnreg__(24) crowded(volatile float* data) {
   _Pragma("unroll") for (int i = 0; i < 64; ++i) data[i] = held[63 - i];
 }
 """
+TCGEN05 = '__global__ void k() { asm("tcgen05.fence::before_thread_sync;"); }'
+FLAG = "-gencode=arch=compute_100a,code=sm_100a"
 
 
 @pytest.fixture(autouse=True)
 def empty_cache(tmp_path, monkeypatch):
-    monkeypatch.setattr("fp4sub.checks.cache.cache_dir", lambda: tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
-def check(source, flags=(), more=""):
-    call = f"load_inline('x', '', S, extra_cuda_cflags={list(flags)}, no_implicit_headers=True)"
-    return check_file(f'{SUBMISSION}S = r"""{source}"""\n{more}\n{call}\n'.encode(), TARGET)
+def check(source, flags=(), more="", cpp="", target=TARGET, **keywords):
+    keywords = {"extra_cuda_cflags": list(flags), "is_python_module": False} | keywords
+    call = f"load_inline('x', {cpp!r}, S, no_implicit_headers=True, **{keywords})"
+    text = f'{SUBMISSION}S = r"""{source}"""\n{more}\n{call}\n'
+    return check_file(text.encode(), target, Path("submission.py"))
+
+
+def findings(*arguments, **keywords):
+    return check(*arguments, **keywords).steps[-1].findings
 
 
 def test_resources_are_reported_and_an_unchanged_file_is_not_built_again():
@@ -80,18 +89,100 @@ def test_code_for_another_architecture_fails_and_flags_that_write_files_are_left
     assert not (tmp_path / "written").exists()
 
 
+@pytest.mark.parametrize("flags", [[], ["-arch=sm_100a"]])
+def test_an_instruction_that_torchs_architecture_lacks_fails_with_the_flag(flags, monkeypatch):
+    monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", "10.0a")
+    (finding,) = findings(TCGEN05, flags)
+    assert finding.is_error and "tcgen05.fence" in finding.message and FLAG in finding.message
+
+
+def test_the_flag_or_the_files_own_list_gives_the_architecture():
+    assert findings(TCGEN05, [FLAG]) == ()
+    assert findings(TCGEN05, more="import os; os.environ['TORCH_CUDA_ARCH_LIST'] = '10.0a'") == ()
+
+
+def test_a_flag_that_nvcc_lacks_fails_unless_it_is_for_another_tool():
+    (finding,) = findings("int x;", ["--use_fastmath", "-Xcompiler", "-Wall"])
+    assert finding.is_error and "no option --use_fastmath" in finding.message
+
+
 @pytest.mark.parametrize(
-    ("source", "more", "reason"),
+    ("declared", "defined", "missing"),
     [
-        ("#include <absent/library.h>\n", "", "lacks the header absent/library.h"),
-        ("", "S = read()", "only known at run time"),
-        ("__global__ void k() {}", "import triton", "Triton"),
+        ("void run(int);", "void run(int) {}", []),
+        ("void run(int);", "void run(long) {}", ["run(int)"]),
+        ("void run(int);", "static void run(int) {}", ["run(int)"]),
+        ('extern "C" void run(int);', "void run(int) {}", ["run"]),
+        ('extern "C" int putchar(int);\n#define run putchar\n', "int x;", []),
     ],
 )
-def test_what_could_not_be_compiled_has_not_passed(source, more, reason):
-    step = check(source, more=more).steps[-1]
-    assert step.status == "not run"
-    assert reason in step.reason
+def test_what_is_used_must_be_defined(declared, defined, missing):
+    found = findings(defined, cpp=f"{declared} void call() {{ run(1); }}")
+    assert [finding.message.partition(" is used")[0] for finding in found] == missing
+
+
+def test_a_python_module_needs_an_initialiser_of_its_own_name():
+    for name, rules in ("x", []), ("y", ["symbols"]):
+        found = findings("", cpp=f'extern "C" void PyInit_{name}() {{}}', is_python_module=True)
+        assert [finding.rule for finding in found] == rules
+
+
+def test_a_name_in_functions_that_the_source_lacks_fails():
+    cpp = "#include <pybind11/pybind11.h>\nint run(int x) { return x; }"
+    (finding,) = findings("", cpp=cpp, functions=["runn"], with_pytorch_error_handling=False)
+    assert finding.is_error and "runn" in finding.message
+
+
+def test_a_local_header_serves_only_ones_own_gpu_and_is_read_again_when_it_changes(tmp_path):
+    (header := tmp_path / "tile.cuh").write_text("constexpr int tile = 64;")
+    source = '\n#include "tile.cuh"\nstatic_assert(tile == 64);'
+    paths = {"extra_include_paths": [str(tmp_path)]}
+    h100 = TARGET.board.target("H100")
+    for target, severity in (TARGET, "error"), (h100, "notice"):
+        (finding,) = findings(source, target=target, **paths)
+        assert (finding.rule, finding.line, finding.severity) == ("headers", 10, severity)
+    header.write_text("constexpr int tile = 32;")
+    assert check(source, target=h100, **paths).failed
+
+
+@pytest.mark.parametrize(
+    ("source", "more", "exit_status", "words"),
+    [
+        ('#include "mine.cuh"\n', "", 1, "mine.cuh is neither here nor"),
+        ("#include <cuda_fp61.h>", "", 1, "cuda_fp61.h is neither here nor"),
+        ('#include "cutlass/absent.h"\n', "", 3, "lacks the header cutlass/absent.h"),
+        ("", "S = read()", 2, "only known at run time. If you trust the file, pass --import"),
+        ("__global__ void k() {}", "import triton", 0, "compiles no Triton"),
+    ],
+)
+def test_what_could_not_be_compiled_has_not_passed(source, more, exit_status, words):
+    report = check(source, more=more)
+    step = report.steps[-1]
+    assert (report.exit_status, step.status == "passed") == (exit_status, False)
+    assert words in (step.reason or step.findings[0].message)
+
+
+def test_importing_gives_a_source_that_is_computed_and_a_header_that_the_file_writes():
+    text = f"""{SUBMISSION}
+import ctypes, pathlib
+from torch.utils.cpp_extension import load_inline
+
+pathlib.Path("tile.cuh").write_text("#define TILE 64")
+
+def build(name):
+    source = f'#include "tile.cuh"\\n__global__ void {{name}}(int* x) {{{{ *x = TILE; }}}}'
+    options = dict(extra_include_paths=["."], no_implicit_headers=True, is_python_module=False)
+    return ctypes.CDLL(load_inline("x", "", source, **options))
+
+build(f"on_sm{{torch.cuda.get_device_capability()[0]}}")
+operator = torch.ops.mine.run
+
+def custom_kernel(data):
+    build(f"of_{{len(data)}}").launch()
+"""
+    report = check_file(text.encode(), TARGET, shapes=TARGET.board.tests)
+    assert (report.steps[-1].status, report.steps[-1].findings) == ("passed", ())
+    assert [k.name for build in report.builds for k in build.kernels] == ["on_sm10", "of_7"]
 
 
 def test_triton_kernels_for_hopper_are_compiled_only_when_the_file_may_be_run():

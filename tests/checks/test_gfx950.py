@@ -13,6 +13,7 @@ from fp4sub.checks.examples import example_shapes
 from fp4sub.checks.gfx950 import listings
 from fp4sub.checks.inline import find_inline_calls
 from fp4sub.checks.report import check_file, check_render
+from fp4sub.extensions.compilers import OUTPUT_FILE
 from fp4sub.kernels.hip_gemm import HipGemm
 from fp4sub.kernels.triton_gemm import TritonGemm
 from fp4sub.render import render
@@ -33,6 +34,12 @@ def compilation(text, shapes=()):
     return step
 
 
+def assembly_of(text, *flags):
+    ((_, extension, *_),) = find_inline_calls(text)
+    folder = gfx950_hip.compile_for_device(extension, [*extension.cuda_flags, *flags])
+    return (folder / OUTPUT_FILE).read_text()
+
+
 def test_the_examples_reach_every_row():
     table = render(MI355X, Sources(), {}).table
     assert {table.row_for(shape).place for shape in example_shapes(BOARD, table)} == {
@@ -46,7 +53,7 @@ def test_every_triton_row_uses_the_fp4_instructions_under_the_runners_triton():
     shapes = example_shapes(BOARD, submission.table)
     shapes += [single(5, 2896, 320), single(1, 2896, 1344), single(300, 2896, 64)]
     shapes += [single(4096, 2896, 768), single(4096, 2**19, 64)]  # the last needs 64-bit offsets
-    outcome = triton_kernels.dry_run(submission.text, shapes, "gfx950")
+    outcome = triton_kernels.dry_run(submission.text, shapes, MI355X.gpu)
     assert not outcome.error
     kernels = {kernel.name: kernel.assembly for kernel in outcome.kernels}
     for shape in shapes:
@@ -70,11 +77,8 @@ def test_every_hip_row_uses_the_fp4_instructions(only_zig, monkeypatch):
         monkeypatch.setattr(clang, "_NAMES", ())
         monkeypatch.setattr(gfx950_hip, "clang", clang.clang.__wrapped__)
     submission = render(MI355X, Sources(), {"kernel": "hip"})
-    (call,) = find_inline_calls(submission.text)
-    done = gfx950_hip.run_clang(call.gpu_source, *call.gpu_flags, "-Wall", "-Werror")
-    assert done.returncode == 0, done.stderr
     rows = set()
-    for kernel in listings(done.stdout):
+    for kernel in listings(assembly_of(submission.text, "-Wall", "-Werror")):
         rows.add(row := int(re.search(r"Row(\d+)", kernel.symbol)[1]))
         config = submission.table.configs[row]
         assert opcodes(kernel, "mfma") == {SCALED_MFMA}
@@ -90,8 +94,7 @@ def test_every_hip_row_uses_the_fp4_instructions(only_zig, monkeypatch):
 
 
 def test_hip_sends_for_all_of_a_ranked_shapes_operands_before_it_waits():
-    (call,) = find_inline_calls(rendered(kernel="hip"))
-    assembly = gfx950_hip.run_clang(call.gpu_source, *call.gpu_flags).stdout
+    assembly = assembly_of(rendered(kernel="hip"))
     for shape in BOARD.ranked:
         label = r"^_Z\w+Li{}ELi{}ELi{}E\w+:".format(*shape.groups[0])
         code = re.search(rf"{label}.*?s_endpgm", assembly, re.DOTALL | re.MULTILINE)[0]
@@ -101,7 +104,7 @@ def test_hip_sends_for_all_of_a_ranked_shapes_operands_before_it_waits():
 def test_the_tables_environment_reaches_the_compiler():
     rows = [({"m": Span(1, 1)}, TritonGemm(buffer_ops=False)), ({}, TritonGemm())]
     shapes = [single(1, 128, 512), single(2, 128, 512)]
-    outcome = triton_kernels.dry_run(rendered_rows(rows), shapes, "gfx950")
+    outcome = triton_kernels.dry_run(rendered_rows(rows), shapes, MI355X.gpu)
     assert ["buffer_load" in kernel.assembly for kernel in outcome.kernels] == [False, True]
 
 
@@ -160,5 +163,40 @@ def test_a_file_is_run_only_when_asked(tmp_path):
 
 def test_a_missing_package_is_not_the_files_fault():
     text = edited(rendered(), "import torch\n", "import torch\nimport not_installed\n")
-    step = compilation(text, [SMALL])
-    assert (step.status, step.reason) == ("not run", "this machine lacks not_installed")
+    report = check_file(text.encode(), MI355X, shapes=[SMALL])
+    assert report.exit_status == 3
+    assert report.steps[-1].reason == "this machine lacks the module not_installed."
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "exit_status"),
+    [
+        ("is_python_module=False", "is_python_module=True", 1),
+        ("no_implicit_headers=True", "no_implicit_headers=False", 3),
+    ],
+)
+def test_hip_that_cannot_be_imported_or_compiled_has_not_passed(old, new, exit_status):
+    text = edited(rendered_rows([({}, HipGemm())]), old, new)
+    assert check_file(text.encode(), MI355X).exit_status == exit_status
+
+
+def test_hip_that_is_built_for_another_gpu_fails():
+    text = f"""{rendered_rows([({}, TritonGemm())])}
+os.environ["PYTORCH_ROCM_ARCH"] = "gfx942"
+load_inline("x", "", "int x;")
+"""
+    assert "PYTORCH_ROCM_ARCH is gfx942" in compilation(text).findings[0].message
+
+
+def test_hip_is_built_again_when_its_header_changes(tmp_path):
+    source = """#include <hip/hip_runtime.h>
+#include "tile.h"
+__global__ void k(volatile int* x) { __shared__ volatile char s[TILE]; s[*x] = 1; *x = s[0]; }"""
+    text = f"""def custom_kernel(data):
+    load_inline("x", "", {source!r}, extra_include_paths=[{str(tmp_path)!r}],
+                is_python_module=False, no_implicit_headers=True)"""
+    for tile in 64, 32:
+        (tmp_path / "tile.h").write_text(f"#define TILE {tile}")
+        report = check_file(text.encode(), MI355X)
+        assert report.builds[0].kernels[0].shared_bytes == tile
+        assert [finding.rule for finding in report.steps[-1].findings] == ["headers"]

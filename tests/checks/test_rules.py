@@ -1,6 +1,7 @@
 import random
 from datetime import date
 from importlib.metadata import version
+from pathlib import Path
 
 import kernelguard
 import pytest
@@ -23,7 +24,7 @@ def custom_kernel(data):
 
 
 def errors(text, target=GEMM, name="submission.py"):
-    steps = check_rules(text if isinstance(text, bytes) else text.encode(), target, name)
+    steps = check_rules(text if isinstance(text, bytes) else text.encode(), target, Path(name))
     found = [finding for step in steps for finding in step.findings if finding.is_error]
     assert bool(found) == any(step.status == "failed" for step in steps)
     return found
@@ -40,7 +41,8 @@ def errors(text, target=GEMM, name="submission.py"):
     ],
 )
 def test_what_the_server_takes_passes_every_step(text):
-    assert [step.status for step in check_rules(text.encode(), GEMM)] == ["passed"] * 3
+    steps = check_rules(text.encode(), GEMM, Path("submission.py"))
+    assert [step.status for step in steps] == ["passed"] * 3
 
 
 @pytest.mark.parametrize(
@@ -116,3 +118,31 @@ def test_only_a_passed_deadline_of_a_listed_runner_is_mentioned():
     assert deadline_notice(GEMM, date(2025, 12, 21)) is None
     assert "closed on 2025-12-21" in deadline_notice(GEMM, date(2025, 12, 22))
     assert deadline_notice(GEMM.board.target("H100"), date(2026, 1, 1)) is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line"), [("nvfp4_gemm", "nvfp4_gemv", 1), ("NVIDIA", "H100", 2)]
+)
+def test_a_render_must_name_its_own_board_and_runner(old, new, line):
+    text = SUBMISSION.replace(old, new)
+    assert not errors(text)
+    (finding,) = (each for each in check_rules(text.encode(), GEMM)[0].findings if each.is_error)
+    assert finding.line == line and f"Make the template write {old}" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("statement", "lines"),
+    [
+        ("import tiles", [9]),
+        ("from tiles import TILE", [9]),
+        ("from . import tiles", [9]),
+        ("import triton, utils", []),
+        ("try:\n  import tiles\nexcept ImportError:\n  pass", []),
+        ("if __name__ == '__main__':\n  import tiles", []),
+    ],
+)
+def test_a_module_beside_the_file_will_not_be_on_the_runner(tmp_path, statement, lines):
+    for module in "tiles", "triton", "utils":
+        (tmp_path / f"{module}.py").touch()
+    found = errors(f"{SUBMISSION}{statement}\n", name=tmp_path / "submission.py")
+    assert [finding.line for finding in found] == lines

@@ -19,6 +19,23 @@ def test_anyones_file_passes_or_fails_with_its_line(fp4sub):
     assert "error: mine.py:9: the server refuses" in fp4sub("check", "mine.py", status=1).stdout
 
 
+def test_source_that_is_left_uncompiled_for_want_of_a_board_is_no_pass(fp4sub):
+    Path("mine.py").write_text("def custom_kernel(data): pass\n")
+    fp4sub("check", "mine.py")
+    Path("mine.py").write_text("def custom_kernel(data): load_inline('x', '', 'int x;')\n")
+    shown = " ".join(fp4sub("check", "mine.py", status=2).stdout.split())
+    assert "Pass --board" in shown and shown.endswith("Could not finish. Not run: compilation.")
+
+
+def test_a_template_for_another_board_is_neither_passed_nor_written(fp4sub):
+    template = Path("templates/boards/gemv.py.j2")
+    template.parent.mkdir(parents=True)
+    template.write_text(SUBMISSION)
+    assert "names nvfp4_gemm" in " ".join(fp4sub("check", "gemv", status=1).stdout.split())
+    assert "names nvfp4_gemm" in fp4sub("render", "gemv", status=1).stderr
+    assert not list(Path().rglob("submission.py"))
+
+
 def test_a_gpu_that_the_files_board_lacks_is_refused(fp4sub):
     Path("mine.py").write_text(SUBMISSION)
     for command in "check", "record", "test":

@@ -11,6 +11,7 @@ from pathlib import Path
 from fp4sub.boards import BOARDS
 from fp4sub.emulator import build
 from fp4sub.emulator.ptx import Module
+from fp4sub.extensions.compilers import PTX_FILE
 from tests.emulator import accesses, arithmetic, probes
 from tests.emulator.emulation import shipped
 
@@ -37,8 +38,8 @@ def shipped_forms():
 
 def probed_forms():
     sources = probes.source("probes.cu"), arithmetic.source(), accesses.source()
-    folders = (build.extension(build.Extension(source)) for source in sources)
-    modules = (Module((folder / build.PTX_FILE).read_text(), "") for folder in folders)
+    folders = (build.extension(probes.extension(source)) for source in sources)
+    modules = (Module((folder / PTX_FILE).read_text(), "") for folder in folders)
     return set().union(*map(opcodes, modules))
 
 

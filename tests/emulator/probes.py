@@ -5,6 +5,8 @@ import struct
 from pathlib import Path
 from typing import NamedTuple
 
+from fp4sub.extensions.call import Extension
+
 KERNELS = Path(__file__).with_name("kernels")
 SHARED_BYTES = 8192
 UINT8, UINT16, UINT32, UINT64 = 0, 1, 2, 4  # as in CUtensorMapDataType
@@ -102,3 +104,7 @@ PROBES = {
     "encode rows narrower than the swizzle": probe("encode", (256,), (32,), swizzle=64),
     "encode a misaligned address": probe("encode", (64,), (16,), offset=8),
 }
+
+
+def extension(source):
+    return Extension(source, arch_list="10.0a")

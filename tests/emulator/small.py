@@ -4,14 +4,13 @@ import ctypes
 import struct
 from functools import cache
 
-from fp4sub.emulator.build import Extension
 from fp4sub.emulator.device import device
 from tests.emulator import probes
 
 
 @cache
 def _library():
-    return device().load(Extension(probes.source("small.cu")))
+    return device().load(probes.extension(probes.source("small.cu")))
 
 
 def launch(kernel, data=bytes(32_768), *, grid=1, block=32, cluster=1, **running):

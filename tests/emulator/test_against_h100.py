@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fp4sub.emulator.build import Extension
 from fp4sub.emulator.device import device
 from fp4sub.emulator.reports import SCHEDULES
 from fp4sub.toolchain import cuda_home
@@ -33,7 +32,7 @@ def source_of(probe):
 
 @cache
 def library(source):
-    return device().load(Extension(source))
+    return device().load(probes.extension(source))
 
 
 def emulated(probe, schedule=SCHEDULES[0]):

@@ -8,7 +8,8 @@ import pytest
 
 from fp4sub.emulator import build
 from fp4sub.emulator.refusal import UnsupportedError
-from fp4sub.errors import SubmissionError
+from fp4sub.errors import MissingError, SubmissionError
+from fp4sub.extensions.call import Extension
 from tests.emulator.emulation import Emulated
 
 SHAPE = "m: 70; k: 256; l: 2"
@@ -45,6 +46,7 @@ at::Tensor gemv(at::Tensor a, at::Tensor b, at::Tensor sa, at::Tensor sb) {
 }
 """
 CPP = """
+#include <torch/csrc/Exceptions.h>
 #include <torch/csrc/utils/pybind.h>
 at::Tensor gemv(at::Tensor, at::Tensor, at::Tensor, at::Tensor);
 """
@@ -80,7 +82,6 @@ def test_a_submission_in_the_usual_style_runs_unchanged():
         ("import cutlass.cute as cute", "CuTe DSL"),
         ("import torch; torch.compile(abs)", "torch.compile"),
         (inline("#include <cublasLt.h>"), "library call cublasLt"),
-        (inline("int x;", ["-arch=sm_90a"]), "not for sm_100"),
         (inline("int elsewhere(); int x = elsewhere();"), "a call of elsewhere"),
     ],
 )
@@ -91,7 +92,7 @@ def test_what_brings_its_own_kernels_is_refused_by_name(text, name):
 
 def test_a_cuda_call_without_a_stand_in_is_refused_before_a_real_library_can_answer_it():
     with pytest.raises(UnsupportedError, match="a call of cudaDeviceReset"):
-        build.extension(build.Extension("int reset = cudaDeviceReset();"))
+        build.extension(Extension("int reset = cudaDeviceReset();"))
 
 
 def test_a_library_call_is_refused_for_the_shapes_that_make_it():
@@ -101,8 +102,29 @@ def test_a_library_call_is_refused_for_the_shapes_that_make_it():
 
 
 def test_source_that_does_not_compile_gives_the_compilers_message():
-    with pytest.raises(SubmissionError, match='identifier "nothing" is undefined'):
+    with pytest.raises(SubmissionError, match=r'submission.py:2: error: identifier "nothing"'):
         Emulated("gemv", inline("__global__ void broken() { nothing(); }"))
+
+
+@pytest.mark.parametrize("flags", [[], ["-gencode=arch=compute_90a,code=sm_90a"]])
+def test_flags_that_give_a_b200_no_code_fail_with_the_missing_one(flags):
+    source = '__global__ void k() { asm("tcgen05.fence::before_thread_sync;"); }'
+    with pytest.raises(SubmissionError, match="Put -gencode=arch=compute_100a,code=sm_100a in"):
+        Emulated("gemv", inline(source, flags))
+
+
+def test_a_header_that_only_the_runner_has_is_this_machines_fault():
+    with pytest.raises(MissingError, match=r"lacks the header cutlass/absent\.h"):
+        Emulated("gemv", inline("#include <cutlass/absent.h>"))
+
+
+def test_a_header_that_has_changed_is_read_again(tmp_path):
+    text = inline('#include "tile.h"\nstatic_assert(TILE == 64);', [f"-I{tmp_path}"])
+    (tmp_path / "tile.h").write_text("#define TILE 64")
+    Emulated("gemv", text)
+    (tmp_path / "tile.h").write_text("#define TILE 32")
+    with pytest.raises(SubmissionError, match="static assertion failed"):
+        Emulated("gemv", text)
 
 
 def test_a_buffer_that_only_a_gpu_has_room_for_is_refused():
@@ -117,7 +139,7 @@ def test_a_source_with_any_letters_builds_in_a_locale_that_lacks_them():
 
 
 def test_an_unchanged_source_is_not_built_again(monkeypatch):
-    job = build.Extension("int unchanged;")
+    job = Extension("int unchanged;")
     folder = build.extension(job)
-    monkeypatch.setattr(build, "run", lambda *_: pytest.fail("it ran a compiler"))
+    monkeypatch.setattr(build, "run", lambda *_: pytest.fail("it linked again"))
     assert build.extension(job) == folder

@@ -1,30 +1,34 @@
 """`load_inline`, building HIP for the host against the model in `model/`."""
 
 import ctypes
+import os
 import re
-from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+from fp4sub.boards.gpus import MI355X
 from fp4sub.cache import cached
 from fp4sub.clang import clang
-from fp4sub.emulator.build import run
 from fp4sub.emulator.gfx950 import memory
-from fp4sub.emulator.inline import listed, without_comments
 from fp4sub.emulator.refusal import refuse
-from fp4sub.errors import SubmissionError
+from fp4sub.emulator.source_map import compiling
+from fp4sub.extensions import call
+from fp4sub.extensions.call import Extension
+from fp4sub.extensions.compilers import OUTPUT_FILE, CompilerError, compile_file, run
+from fp4sub.extensions.diagnostics import missing_header
 
 MODEL = Path(__file__).with_name("model")
-SOURCE_FILE, LIBRARY_FILE = "kernel.cpp", "kernel.so"
+LIBRARY_FILE = "kernel.so"
 
 # _FORTIFY_SOURCE would refuse a longjmp from one lane's stack to another's.
-_FLAGS = "-std=c++17", "-O2", "-fPIC", "-shared", "-w", "-U_FORTIFY_SOURCE", "-Wl,-Bsymbolic"
+_FLAGS = "-std=c++17", "-O2", "-fPIC", "-w", "-U_FORTIFY_SOURCE"
 _BEYOND_THE_MODEL = {
     r"<<<": "a launch with <<<>>>; it takes hipLaunchKernelGGL",
     r"\bextern\s+__shared__": "dynamic LDS",
     r"\b(?:__)?asm(?:__)?\b": "inline assembly in HIP",
 }
 _UNDECLARED = re.compile(r"(?:undeclared identifier|unknown builtin) '((?:__|hip)\w+)'")
-_MISSING_HEADER = re.compile(r"'(\S+)' file not found")
 _ListTensors = ctypes.CFUNCTYPE(ctypes.c_void_p)
 
 
@@ -36,22 +40,12 @@ class Libraries:
         self._faults: list[ctypes.c_char_p] = []
         self._callback = _ListTensors(self._list_tensors)
 
-    def load_inline(
-        self,
-        name: str,
-        cpp_sources: str | Sequence[str],
-        cuda_sources: str | Sequence[str] | None = None,
-        *_: object,
-        extra_cuda_cflags: Sequence[str] | None = None,
-        is_python_module: bool = True,
-        no_implicit_headers: bool = False,
-        **__: object,
-    ) -> str:
-        if is_python_module or not no_implicit_headers:
+    def load_inline(self, *arguments: Any, **keywords: Any) -> str:
+        extension = call.load_inline(os.environ, *arguments, **keywords)
+        if extension.is_python_module or "<torch/" in extension.cuda + extension.cpp:
             refuse('HIP with torch\'s headers; it takes `extern "C"` launchers, through ctypes')
-        source = "\n".join(listed(cuda_sources) + listed(cpp_sources))
-        macros = [flag for flag in extra_cuda_cflags or () if flag.startswith("-D")]
-        path = str(_build(self._line_directive(source) + source, macros))
+        with compiling(extension, self._submission, MI355X.arch):
+            path = str(_build(extension))
         library = ctypes.CDLL(path)
         callback = ctypes.cast(self._callback, ctypes.c_void_p)
         ctypes.c_void_p.in_dll(library, "model_list_tensors").value = callback.value
@@ -65,34 +59,31 @@ class Libraries:
             message, fault.value = message or fault.value, None
         return message.decode() if message else None
 
-    def _line_directive(self, source: str) -> str:
-        """So that the compiler's messages name the submission's lines."""
-        text = self._submission.read_text("utf-8", "replace")
-        before, found, _ = text.partition(source.rstrip())
-        line = before.count("\n") + 1
-        return f'#line {line} "submission.py"\n' if found else ""
-
     def _list_tensors(self) -> int:
         bounds = [bound for extent in memory.extents() if extent[1] for bound in extent]
         self._bounds = (ctypes.c_uint64 * (len(bounds) + 3))(*bounds)
         return ctypes.addressof(self._bounds)
 
 
-def _build(source: str, macros: Sequence[str]) -> Path:
+def _build(extension: Extension) -> Path:
     for pattern, what in _BEYOND_THE_MODEL.items():
-        if re.search(pattern, without_comments(source)):
+        if re.search(pattern, call.without_comments(extension.cuda)):
             refuse(what)
-    units = SOURCE_FILE, *sorted(map(str, MODEL.glob("*.cpp")))
-    command = [*clang().command, *_FLAGS, *macros, f"-I{MODEL}", *units, "-o", LIBRARY_FILE]
-
-    def build(folder: Path) -> None:
-        (folder / SOURCE_FILE).write_text(source, "utf-8")
-        try:
-            run([*command, "-lstdc++", "-lm"], folder, SubmissionError)
-        except SubmissionError as error:
-            if lack := _MISSING_HEADER.search(str(error)) or _UNDECLARED.search(str(error)):
-                refuse(f"HIP that uses {lack[1]}")
-            raise
-
-    model = map(Path.read_bytes, sorted(MODEL.rglob("*.*")))
-    return cached("gfx950", (source, command, clang().version, *model), build) / LIBRARY_FILE
+    flags = [flag for flag in extension.cuda_flags if flag.startswith(("-D", "-I"))]
+    flags += (f"-I{folder}" for folder in (*extension.include_paths, MODEL))
+    compiler = *clang().command, *_FLAGS
+    model = {path.name: path.read_text("utf-8") for path in sorted(MODEL.glob("*.cpp"))}
+    try:
+        builds = [
+            compile_file(file, source, [*compiler, *own, "-x", "c++", "-c"])
+            for sources, own in ((extension.sources, flags), (model, [f"-I{MODEL}"]))
+            for file, source in sources.items()
+        ]
+    except CompilerError as error:
+        undeclared = _UNDECLARED.search(error.log)
+        if lack := missing_header(error.log) or (undeclared and undeclared[1]):
+            refuse(f"HIP that uses {lack}")
+        raise
+    objects = (str(folder / OUTPUT_FILE) for folder in builds)
+    link = *compiler, "-shared", "-Wl,-Bsymbolic", *objects, "-lstdc++", "-lm", "-o", LIBRARY_FILE
+    return cached("libraries", link, partial(run, link)) / LIBRARY_FILE

@@ -1,0 +1,1 @@
+"""What torch's `load_inline` builds, for `check` and the emulators. Nothing here imports torch."""
