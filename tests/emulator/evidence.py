@@ -6,6 +6,7 @@ B200 program has run a form is read from the table, since the programs are not i
 
 import re
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 
 from fp4sub.boards import BOARDS
@@ -36,6 +37,7 @@ def shipped_forms():
     return forms
 
 
+@cache
 def probed_forms():
     sources = probes.source("probes.cu"), arithmetic.source(), accesses.source()
     folders = (build.extension(probes.extension(source)) for source in sources)

@@ -3,7 +3,8 @@
 import pytest
 
 from fp4sub.boards import find_board
-from tests.emulator.emulation import shipped
+from fp4sub.kernels.tcgen05 import Tcgen05
+from tests.emulator.emulation import Emulated, shipped, with_one_row
 
 GEMMS = "grouped-gemm", "dual-gemm", "gemm"
 OTHERS = "dual-gemm", "gemm", "gemv"
@@ -42,4 +43,6 @@ def test_empty_groups_and_more_groups_than_one_launch_takes_pass():
     sizes = [group % 4 * 11 for group in range(90)]
     shape = f"m: {sizes}; n: 72; k: 256"
     shipped("grouped-gemm").check(shape)
-    assert shipped("grouped-gemm").counts(shape).launches == 2
+    limited = Emulated("grouped-gemm", with_one_row("grouped-gemm", Tcgen05(max_groups=8)))
+    limited.check(shape)
+    assert limited.counts(shape).launches > 1

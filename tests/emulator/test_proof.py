@@ -44,6 +44,11 @@ def test_a_kernel_that_sentryward_cannot_take_is_said_to_be_so():
     assert verdict.outcome == "undecided" and "cannot take the kernel" in verdict.detail
 
 
+def test_our_kernel_is_proved_on_a_launch_that_reuses_its_buffers():
+    verdict = proof_of(launches_of(with_one_row("gemm", ROW), "m: 64; n: 128; k: 2048"), 2048)
+    assert verdict.outcome == "proved" and "no buffer is reused" not in verdict.detail
+
+
 @pytest.mark.parametrize(("k", "outcome"), [(256, "refuted"), (8192, "undecided")])
 def test_a_race_in_our_kernel_fails_it_only_on_a_launch_that_its_host_code_made(k, outcome):
     text = replaced(with_one_row("gemm", ROW), "__syncwarp();\n    held_ =", "held_ =")

@@ -4,6 +4,9 @@ import json
 import subprocess
 import sys
 import weakref
+from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
 from unittest.mock import Mock
 
 import pytest
@@ -14,11 +17,13 @@ from fp4sub import processes
 from fp4sub.boards import find_board
 from fp4sub.cli import build_app
 from fp4sub.errors import InputError
-from fp4sub.harness import benchmark
+from fp4sub.harness import benchmark, peers
 from fp4sub.harness.backends import Backend
 from fp4sub.harness.jobs import Job, Machine, Memory, Timing
+from fp4sub.harness.peers.variant import Variant
 from fp4sub.harness.problems import problem_for
 from fp4sub.harness.problems.gemv import Gemv
+from fp4sub.harness.problems.problem import multiply
 
 MIB = 1 << 20
 TARGET = find_board("gemv").target("H100")
@@ -75,12 +80,26 @@ class Gpu:
 class Clock:
     host_seconds = 1e-5
 
-    def time(self, run, calls, method, between):
+    def time(self, run, calls, method, between=lambda: None, max_samples=100):
         for _ in range(3):
             between()
+            gpu.seconds = 2e-6
             run()
         gpu.outside += 6 * MIB  # as when torch loads kernels for the harness
-        return Timing(2e-6, 0, 2e-6, 2e-6, 3, method)
+        return Timing(gpu.seconds, 0, gpu.seconds, gpu.seconds, 3, method)
+
+
+class Graph:
+    """Replays in the time that the work which it captured claimed to take."""
+
+    @contextmanager
+    def capturing(self):
+        gpu.seconds = 2e-6
+        yield
+        self.seconds = gpu.seconds
+
+    def replay(self):
+        gpu.seconds = self.seconds
 
 
 gpu = Gpu()
@@ -200,6 +219,57 @@ def test_the_command_reports_times_and_memory(submission, monkeypatch, tmp_path)
     assert last["memory"] == {"peak": 16 * MIB, "inherited": 8 * MIB}
 
 
+def peer_of(**variants):
+    """Each variant is named, and given its seconds and a factor on its result."""
+
+    def run(products, seconds, factor):
+        gpu.seconds = seconds
+        return [multiply(product, with_allowance=False).value * factor for product in products]
+
+    return lambda products, _: [
+        Variant(name, partial(run, products, *variant)) for name, variant in variants.items()
+    ]
+
+
+def test_peers_are_checked_and_timed_in_their_fastest_variant(submission, monkeypatch, tmp_path):
+    monkeypatch.setattr(processes, "run", lambda _, job: benchmark.bench(job))
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", Graph)
+    monkeypatch.setattr(torch.cuda, "graph", Graph.capturing)
+    rivals = {
+        "cuBLAS": peers.PEERS["cuBLAS"],
+        "two ways": peer_of(slow=(8e-6, 1), quick=(3e-6, 1)),
+        "wrong": peer_of(careless=(1e-6, 1.1)),
+        "absent": Mock(side_effect=ModuleNotFoundError("no such module")),
+    }
+    monkeypatch.setattr(peers, "PEERS", rivals)
+    path = submission("return right(data)")
+    arguments = ["bench", str(path), "--peers", f"--out={tmp_path}", f"--shape={SPECS[0]}"]
+    lines = CliRunner().invoke(build_app(), arguments, catch_exceptions=False).stdout.splitlines()
+    assert "± 0.00 2.00 (1.00×) 3.00 (1.50×) not run not run" in " ".join(lines[2].split())
+    assert lines[-5:] == [
+        "ours: 15 calls back to back on distinct inputs.",
+        "cuBLAS: in turn; a graph of 15 calls on distinct inputs.",
+        "two ways: quick; a graph of 15 calls on distinct inputs.",
+        "wrong did not run: ArithmeticError: its result is wrong",
+        "absent did not run: ModuleNotFoundError: no such module",
+    ]
+
+
+def fp4sub(*arguments):
+    command = [sys.executable, "-m", "fp4sub", *arguments, "--gpu", "H100"]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+@pytest.mark.gpu
+def test_the_peers_that_are_installed_are_timed_on_a_gpu(tmp_path):
+    shape = "--shape=m: [16, 48]; n: 256; k: 512"
+    report = json.loads(
+        fp4sub("bench", "grouped-gemm", "--peers", "--json", "--out", tmp_path, shape)
+    )
+    installed = set(peers.PEERS) - (set() if find_spec("humming") else {"Humming"})
+    assert set(report["geomeans"]) == {"floor", "ours", *installed}, report["shapes"][0]["peers"]
+
+
 ON_A_GPU = """
 import ctypes, torch
 driver, address, held = ctypes.CDLL("libcuda.so.1"), ctypes.c_uint64(), 0
@@ -218,10 +288,6 @@ def custom_kernel(data):
 
 @pytest.mark.gpu
 def test_memory_from_the_driver_and_from_torch_is_counted_on_a_gpu(tmp_path):
-    def fp4sub(*arguments):
-        command = [sys.executable, "-m", "fp4sub", *arguments, "--gpu", "H100"]
-        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-
     (path := tmp_path / "submission.py").write_text(fp4sub("render", "gemv", "--stdout") + ON_A_GPU)
     report = fp4sub("bench", path, "--json", "--out", tmp_path, *(f"--shape={s}" for s in SPECS))
     found = [shape["memory"]["peak"] for shape in json.loads(report)["shapes"]]

@@ -1,26 +1,27 @@
 import pytest
 
 from fp4sub.boards import BOARDS, find_board
+from fp4sub.kernels.tcgen05 import Tcgen05
+from fp4sub.kernels.triton_gemm import TritonGemm
 from fp4sub.sources import Sources
 from fp4sub.tuning.candidates import Candidates
 from fp4sub.tuning.plans import plans_for
 from fp4sub.tuning.search import Search, Suspects
 
 
-def first_two(name, gpu, folder):
+def first_two(name, gpu, config, folder):
     target, candidates = find_board(name).target(gpu), Candidates(Sources(), folder)
-    config = plans_for(target, [], Sources())[0].seeds[0]
     return [candidates.get(target, config, (shape,)) for shape in target.board.ranked[:2]]
 
 
 def test_one_file_serves_every_shape(tmp_path):
-    first, second = first_two("gemm", "B200", tmp_path)
+    first, second = first_two("gemm", "B200", Tcgen05(), tmp_path)
     assert first.generic
     assert first == second
 
 
 def test_a_kernel_that_is_compiled_for_each_shape_is_compiled_for_one(tmp_path):
-    first, second = first_two("mxfp4-mm", "MI355X", tmp_path)
+    first, second = first_two("mxfp4-mm", "MI355X", TritonGemm(), tmp_path)
     assert not first.generic
     assert ["2880" in each.path.read_text() for each in (first, second)] == [True, False]
 
@@ -28,8 +29,8 @@ def test_a_kernel_that_is_compiled_for_each_shape_is_compiled_for_one(tmp_path):
 def test_a_kernel_that_is_compiled_for_each_shape_is_compiled_for_all_of_a_rows(tmp_path):
     target = find_board("mxfp4-mm").target("MI355X")
     specs = "m: 600; n: 1232; k: 256", "m: 700; n: 3456; k: 256"
-    (plan,) = plans_for(target, specs, Sources(), in_place=True)
-    text = Candidates(Sources(), tmp_path).get(target, plan.seeds[0], plan.shapes).path.read_text()
+    shapes = tuple(map(target.board.shape, specs))
+    text = Candidates(Sources(), tmp_path).get(target, TritonGemm(), shapes).path.read_text()
     assert "(600, 1232, 256)" in text
     assert "(700, 3456, 256)" in text
 

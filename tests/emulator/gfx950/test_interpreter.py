@@ -5,8 +5,10 @@ import torch
 
 from fp4sub.errors import SubmissionError
 from fp4sub.harness.backends import backend_for
-from tests.emulator.gfx950.running import edited, failures, rendered, reports
+from fp4sub.kernels.triton_gemm import TritonGemm
+from tests.emulator.gfx950.running import edited, failures, rendered_rows, reports
 
+TEXT = rendered_rows([({}, TritonGemm())])
 SMALL_KERNELS = """import torch
 import triton
 import triton.language as tl
@@ -52,22 +54,22 @@ def test_a_kernel_that_reads_a_cpu_tensor_is_told_so():
 
 
 def test_a_load_outside_its_tensor_is_reported_with_its_line():
-    text = edited(rendered(), "tl.minimum(indices, end - 1)", "indices")
+    text = edited(TEXT, "tl.minimum(indices, end - 1)", "indices")
     line = text.partition("tile = tl.load(pointers, cache")[0].count("\n") + 1
     assert f"line {line}: a load reaches outside its tensor" in failures(text, [(5, 64, 256)])[0]
 
 
 def test_the_padding_of_the_scales_is_nan():
-    text = edited(rendered(), "if k % 256 != 0:", "if False:")
+    text = edited(TEXT, "if k % 256 != 0:", "if False:")
     assert ": nan," in failures(text, [(5, 64, 320)])[0]
 
 
 def test_an_output_that_is_never_written_is_nan():
-    text = edited(rendered(), "(rows < m) &", "(rows < m - 1) &")
+    text = edited(TEXT, "(rows < m) &", "(rows < m - 1) &")
     assert "[4, 0]: nan," in failures(text, [(5, 64, 256)])[0]
 
 
 def test_other_inline_assembly_is_refused_by_name():
-    text = edited(rendered(), "pk_fp4_bf16 $0", "pk_fp8_bf16 $0")
+    text = edited(TEXT, "pk_fp4_bf16 $0", "pk_fp8_bf16 $0")
     with pytest.raises(SubmissionError, match=r"cannot run the inline assembly .*pk_fp8_bf16"):
         failures(text, [(5, 64, 256)])
