@@ -26,7 +26,7 @@ from fp4sub.processes import heartbeat
 from fp4sub.tuning.runner import BUILT, CRASHED, NOT_BUILT, NOT_RUN, REFUSED, TIMED, WRONG, Result
 
 MAX_INPUT_BYTES = 2 << 30  # of one shape's copies
-SPARE_BYTES = 8 << 30  # kept free for the next shape, and for candidates' scratch memory
+SPARE_BYTES = 16 << 30  # kept free for the next shape, and for candidates' scratch memory
 MAX_SLOWDOWN = 2_000  # over a sample's floor, for all of a trial's samples together
 MAX_REASON_CHARACTERS = 400
 _LIBRARY = "library.so"
