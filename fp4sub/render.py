@@ -1,7 +1,6 @@
 """From a table and the templates to the text of one submission."""
 
 import re
-import textwrap
 import traceback
 from collections.abc import Mapping
 from contextlib import suppress
@@ -14,8 +13,6 @@ from fp4sub.errors import InputError
 from fp4sub.kernels.kernel import parts, spell
 from fp4sub.sources import Sources
 from fp4sub.tables import Table, load_table
-
-LINE_WIDTH = 100
 
 
 @dataclass(frozen=True)
@@ -67,7 +64,7 @@ def render_table(target: Target, table: Table, sources: Sources) -> str:
         "target": target,
         "board": target.board,
         "table": table,
-        "summary": summarise(table),
+        "summary": table.summary,
         "parts": lambda configs: parts(configs, target),
         "verbatim": lambda name: load(name)[0].strip(),
     }
@@ -78,21 +75,6 @@ def render_table(target: Target, table: Table, sources: Sources) -> str:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.endswith("j2")]
         place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else str(target)
         raise InputError(f"{place}: {error}") from error
-
-
-def summarise(table: Table) -> str:
-    """The table as it stands in the submission's docstring."""
-    lines = []
-    for row in table.rows:
-        settings = {"kernel": row.config.name, **row.config.settings}
-        details = [" ".join(f"{key}={spell(value)}" for key, value in settings.items())]
-        details += [f"({row.note})"] if row.note else []
-        lines.append(f"{row.condition or 'any other shape'}:")
-        for text in details:
-            lines += textwrap.wrap(
-                text, LINE_WIDTH, initial_indent="    ", subsequent_indent="    "
-            )
-    return "\n".join(lines)
 
 
 def docstring(text: str) -> str:

@@ -27,9 +27,7 @@ def test_a_file_opens_with_its_directives_and_its_table(target):
     assert first == f"#!POPCORN leaderboard {target.leaderboard}"
     assert second == f"#!POPCORN gpu {target.runner}"
     summary = ast.get_docstring(ast.parse(submission.text))
-    assert all(
-        row.condition in summary and row.note[:40] in summary for row in submission.table.rows
-    )
+    assert submission.table.summary in summary
 
 
 @EVERY_TARGET

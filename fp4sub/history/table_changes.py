@@ -1,21 +1,18 @@
 """How the tables of two submissions differ, as their docstrings give them."""
 
-import re
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Sequence
+from itertools import dropwhile, islice, takewhile
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from fp4sub.boards import Board, Shape
+from fp4sub.errors import InputError
 from fp4sub.tables import Span
-
-CATCH_ALL = "any other shape"
-
-_DOCSTRING = re.compile(r'(?:#.*\n)*"""(.*\n\nRendered by fp4sub(?s:.*?))\n"""')
-_SIZE = r"(\d{1,18})"
-_TERM = re.compile(rf"(?:{_SIZE} <= )?([mnklg]) (==|<=|>=) {_SIZE}")
-# A condition, then its settings. A note, in parentheses, may follow.
-_ROW = re.compile(r"^(\S.*):\n((?: {4}\w+=.*\n)+)", re.MULTILINE)
+from fp4sub.tables.document import parse
+from fp4sub.tables.load import read_when
+from fp4sub.tables.rows import SUMMARY_HEADING, condition_of
 
 
 class TableChange(Struct, frozen=True):
@@ -31,14 +28,20 @@ class TableChange(Struct, frozen=True):
 
 
 class _Row(NamedTuple):
-    condition: str
     when: dict[str, Span]
     settings: dict[str, str]
 
 
 def table_changes(old: Sequence[str], new: Sequence[str], board: Board) -> list[TableChange]:
-    """From the files' lines. There are none unless fp4sub rendered both files."""
-    olds, news = list(_read_rows(old)), list(_read_rows(new))
+    """From the files' lines. There are none unless both files list their rows."""
+    written = _written_rows(old), _written_rows(new)
+    if written[0] == written[1]:
+        return []
+    read = functools.cache(lambda text: _read_row(text, board))  # most rows are in both files
+    try:
+        olds, news = ([read(text) for text in side] for side in written)
+    except InputError:
+        return []
     if not all(rows and not rows[-1].when for rows in (olds, news)):
         return []
     changes = []
@@ -47,12 +50,12 @@ def table_changes(old: Sequence[str], new: Sequence[str], board: Board) -> list[
         before, after = _row_for(olds, shape), _row_for(news, shape)
         if settings := _compare(before, after):
             changes.append(TableChange(board.label(shape), settings))
-        if before.condition == after.condition:
-            shown.add(after.condition)
+        if before.when == after.when:
+            shown.add(condition_of(after.when))
 
-    old_rows, new_rows = ({row.condition: row for row in rows} for rows in (olds, news))
+    old_rows, new_rows = ({condition_of(row.when): row for row in rows} for rows in (olds, news))
     for condition in new_rows | old_rows:
-        where = condition if condition == CATCH_ALL else f"where {condition}"
+        where = f"where {condition}" if condition else "any other shape"
         if condition not in old_rows or condition not in new_rows:
             remark = "row added" if condition in new_rows else "row removed"
             changes.append(TableChange(where, {}, remark))
@@ -65,15 +68,18 @@ def table_changes(old: Sequence[str], new: Sequence[str], board: Board) -> list[
     return changes
 
 
-def _read_rows(lines: Sequence[str]) -> Iterator[_Row]:
-    """The reverse of `fp4sub.render.summarise`."""
-    docstring = _DOCSTRING.match("\n".join(lines))
-    for condition, words in _ROW.findall(f"{docstring[1]}\n" if docstring else ""):
-        when = {}
-        for low, name, relation, size in _TERM.findall(condition):
-            least = int(low or 0) if relation == "<=" else int(size)
-            when[name] = Span(least, None if relation == ">=" else int(size))
-        yield _Row(condition, when, dict(re.findall(r"(\w+)=(\S+)", words)))
+def _written_rows(lines: Sequence[str]) -> list[str]:
+    """The YAML of each row in a `Table.summary`."""
+    below = islice(dropwhile(lambda line: line != SUMMARY_HEADING, lines), 1, None)
+    indented = takewhile(lambda line: line.startswith("  "), below)
+    text = "".join(f"\n{line}" for line in indented if not line.startswith("  #"))
+    return text.split("\n  - ")[1:]
+
+
+def _read_row(text: str, board: Board) -> _Row:
+    fields = parse(text, "a row").fields("a row")
+    when = read_when(fields.pop("when"), board) if "when" in fields else {}
+    return _Row(when, {key: entry.scalar(key, str) for key, entry in fields.items()})
 
 
 def _row_for(rows: list[_Row], shape: Shape) -> _Row:

@@ -28,7 +28,7 @@ def read_table(target: Target, sources: Sources, settings: Mapping[str, str]) ->
     boxes: list[Box] = []
     for entry in parts["shapes"].items("shapes"):
         own = entry.fields("a row")
-        when = _when(own.pop("when"), target.board) if "when" in own else {}
+        when = read_when(own.pop("when"), target.board) if "when" in own else {}
         note = own.pop("note").scalar("note", str) if "note" in own else ""
         box = box_of(when, target.board)
         is_catch_all = not when and all(row.when for row in rows)  # needed, even if nothing is left
@@ -68,7 +68,7 @@ def _section(target: Target, sources: Sources) -> Entry:
     return sections[target.gpu.name]
 
 
-def _when(entry: Entry, board: Board) -> dict[str, Span]:
+def read_when(entry: Entry, board: Board) -> dict[str, Span]:
     when = {}
     for key, value in entry.fields("when", list(board.dimensions)).items():
         if value.is_mapping:
