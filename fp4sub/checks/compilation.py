@@ -85,17 +85,27 @@ class _Compiler:
             elif call.error:
                 builds.append(Build(findings=(Finding("load_inline", call.error, call.line),)))
             else:
-                builds += (_at_line(build, call.line) for build in self._build(call.extension))
+                builds.append(self._build(call.extension, call.line))
         return builds
 
-    def _build(self, extension: Extension) -> list[Build]:
+    def _build(self, extension: Extension, line: int) -> Build:
+        """Its files are compiled at once, as ninja does. Findings with no line get `line`."""
         with ThreadPoolExecutor() as pool:
             files = list(pool.map(lambda file: self._compile(extension, file), extension.sources))
         builds = [file.build for file in files]
+        findings = [finding for build in builds for finding in build.findings]
         folders = [file.host_folder for file in files if file.host_folder]
-        if len(folders) == len(files) and (faults := tuple(check_symbols(extension, folders))):
-            builds.append(Build(findings=faults))
-        return builds
+        if len(folders) == len(files):
+            findings += check_symbols(extension, folders)
+        return Build(
+            compiler=" and ".join(build.compiler for build in builds if build.compiler),
+            seconds=max((build.seconds for build in builds), default=0),
+            cached=all(build.cached for build in builds),
+            kernels=tuple(kernel for build in builds for kernel in build.kernels),
+            findings=tuple(structs.replace(each, line=each.line or line) for each in findings),
+            skipped=next((build.skipped for build in builds if build.skipped), ""),
+            exit_status=max((build.exit_status for build in builds), default=0),
+        )
 
     def _compile(self, extension: Extension, file: str) -> Compiled:
         arch, is_hip = self.target.gpu.arch, self.target.gpu == MI355X
@@ -130,9 +140,3 @@ class _Compiler:
             message = f"{header} is neither here nor known to be on the runner. {INLINE_IT}"
             return (Finding("headers", message, diagnostics[0].line),)
         return tuple(Finding("compiler", *diagnostic) for diagnostic in diagnostics)
-
-
-def _at_line(build: Build, line: int) -> Build:
-    """For the findings that have no line of their own."""
-    findings = (structs.replace(each, line=each.line or line) for each in build.findings)
-    return structs.replace(build, findings=tuple(findings))

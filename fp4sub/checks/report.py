@@ -1,5 +1,6 @@
 """Every check on one file, with a verdict for each step."""
 
+import multiprocessing
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -72,7 +73,8 @@ def check_file(
     if skipped and step.status == "passed":
         step = structs.replace(step, status="not run", reason=" ".join(dict.fromkeys(skipped)))
     obstacle = max((build.exit_status for build in builds), default=0)
-    return Report((*steps, step), tuple(build for build in builds if build.compiler), obstacle)
+    ran = tuple(build for build in builds if build.compiler and not build.skipped)
+    return Report((*steps, step), ran, obstacle)
 
 
 def check_render(submission: Submission, compiles: bool = True) -> Report:
@@ -104,7 +106,10 @@ def check_renders(submissions: Sequence[Submission], compiles: bool) -> Iterator
         for index in groups:
             yield from futures[index].result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)
+        for child in multiprocessing.active_children():  # which Ctrl-C does not reach
+            child.kill()
+        pool.shutdown()
 
 
 def _as_launched(kernel: KernelUse, submission: Submission) -> KernelUse:

@@ -71,6 +71,8 @@ def load_inline(
             return ""
         return "\n".join(parts if no_implicit_headers else [*headers, *parts])
 
+    if re.search(r"[^\w.+-]", name or ""):
+        raise ValueError(f"the name {name!r} cannot be that of a macro and a file")
     cpp = _listed(cpp_sources)
     if functions is not None:
         cpp += _bindings(functions, with_pytorch_error_handling)

@@ -33,6 +33,7 @@ _NVCC_FLAGS = (  # that torch adds
     "--expt-relaxed-constexpr",
     "-Xcompiler=-fPIC",
 )
+_SHELL = re.compile(r'[$`"\\\n]')  # nvcc hands its arguments to a shell, in double quotes
 
 Command = Sequence[str | Path]
 
@@ -101,7 +102,7 @@ def common_flags(extension: Extension) -> list[str]:
         f"-DTORCH_EXTENSION_NAME={extension.name or 'submission'}",
         "-DTORCH_API_INCLUDE_EXTENSION_H",
         "-DC10_CUDA_NO_CMAKE_CONFIGURE_FILE",  # CPU builds of torch lack that header
-        *(f"-I{folder}" for folder in extension.include_paths),
+        *(f"-I{folder}" for folder in extension.include_paths if not _SHELL.search(folder)),
         *(word for folder in torch_includes() for word in ("-isystem", str(folder))),
     ]
 

@@ -196,3 +196,10 @@ def test_triton_kernels_for_hopper_are_compiled_only_when_the_file_may_be_run():
     ((kernel,),) = (build.kernels for build in report.builds)
     assert (report.steps[-1].status, kernel.name) == ("passed", "_gemm(m=16, n=32, k=256)")
     assert any("MMA" in opcode for opcode in kernel.tensor_instructions)
+
+
+def test_a_name_or_a_folder_is_never_run_as_a_command(tmp_path):
+    command = f"$(touch {tmp_path}/ran)"
+    assert not check("int x;", extra_include_paths=[command]).failed
+    assert check("int x;", more=f"load_inline({command!r}, '', S)").failed
+    assert not (tmp_path / "ran").exists()

@@ -49,8 +49,9 @@ def test_a_program_named_after_a_board_does_not_hide_the_board(fp4sub):
     assert "must end in .py" in fp4sub("check", "./gemm", status=1).stdout
 
 
-def test_a_board_reports_its_resources_and_is_built_once(fp4sub, terminal, edit):
-    edit("stages: 6", "stages: 4")
+def test_a_board_reports_its_resources_and_is_built_once(fp4sub, terminal):
+    Path("configs").mkdir(exist_ok=True)
+    Path("configs/gemm.yaml").write_text("version: 1\nB200:\n  shapes: [{stages: 4}]\n")
     (report,) = json.loads(fp4sub("check", "gemm", "--json").stdout)
     assert [step["status"] for step in report["steps"]] == ["passed"] * 4
     ((kernel,),) = (build["kernels"] for build in report["builds"])
@@ -65,7 +66,9 @@ def test_a_board_reports_its_resources_and_is_built_once(fp4sub, terminal, edit)
 
 def test_an_error_in_a_template_names_the_template_and_its_line(fp4sub):
     fp4sub("init")
-    template = Path("templates/cuda/common/host.cuh")
+    rendered = fp4sub("render", "gemm", "--stdout").stdout
+    headers = sorted(Path("templates").rglob("*.cuh"))
+    template = next(path for path in headers if path.read_text()[-200:] in rendered)
     lines = template.read_text().splitlines()
     template.write_text("\n".join([*lines, "#error not finished"]))
     found = fp4sub("check", "gemm", status=1).stdout
