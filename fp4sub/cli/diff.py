@@ -95,7 +95,8 @@ def _print_comparisons(pairs: list[Pair], markdown: bool, as_json: bool) -> None
         output.print_json([diff_text.as_json(item) for item in items])
         return
     for index, item in enumerate(items):
-        print(end="\n" * bool(index))
+        if index:
+            print()
         if markdown:
             output.print_bytes(diff_text.as_markdown(item).encode())
         elif isinstance(item, str):

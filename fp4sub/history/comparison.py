@@ -93,4 +93,4 @@ def _timed(side: Side) -> str:
 
 def _fold(count: int) -> Iterator[str]:
     if count:
-        yield f"⋯ {count:,} unchanged line{'s' * (count > 1)}"
+        yield "⋯ 1 unchanged line" if count == 1 else f"⋯ {count:,} unchanged lines"

@@ -17,7 +17,12 @@ Layer = dict[str, Entry]
 
 
 def read_table(target: Target, sources: Sources, settings: Mapping[str, str]) -> Table:
-    section = _section(target, sources)
+    name = sources.table(target.board)
+    return table_in(parse(sources.read(name), str(sources.path(name))), target, settings)
+
+
+def table_in(root: Entry, target: Target, settings: Mapping[str, str]) -> Table:
+    section = section_in(root, target)
     parts = section.fields(target.gpu.name, ("defaults", "shapes"))
     defaults = parts["defaults"].fields("defaults") if "defaults" in parts else {}
     overrides = {key: Entry.typed(value, f"--set {key}") for key, value in settings.items()}
@@ -46,11 +51,9 @@ def read_table(target: Target, sources: Sources, settings: Mapping[str, str]) ->
     return Table(tuple(rows))
 
 
-def _section(target: Target, sources: Sources) -> Entry:
+def section_in(root: Entry, target: Target) -> Entry:
     if target.gpu.name not in target.board.kernels:
         raise InputError(f"fp4sub has no {target.board.name} kernel for the {target.gpu.name}.")
-    name = sources.table(target.board)
-    root = parse(sources.read(name), str(sources.path(name)))
     sections: Layer = {}
     for key, entry in root.fields("a table").items():
         spelled = "version" if key == "version" else key.upper()
@@ -83,7 +86,7 @@ def read_when(entry: Entry, board: Board) -> dict[str, Span]:
     return {key: when[key] for key in board.dimensions if when.get(key, Span()) != Span()}
 
 
-def _stack(layers: list[Layer], target: Target) -> tuple[type[Kernel], Layer]:
+def stack(layers: list[Layer], target: Target) -> tuple[type[Kernel], Layer]:
     """Later layers win, and one that chooses another kernel drops the keys beneath it.
 
     A mapping named after a kernel holds keys that wait until that kernel is chosen.
@@ -108,7 +111,7 @@ def _stack(layers: list[Layer], target: Target) -> tuple[type[Kernel], Layer]:
 
 
 def _config(layers: list[Layer], row: Entry, target: Target) -> Kernel:
-    kernel, entries = _stack(layers, target)
+    kernel, entries = stack(layers, target)
     kinds = {key: type(default) for key, default in kernel().settings.items()}
     values: dict[str, Any] = {}
     for key, entry in entries.items():

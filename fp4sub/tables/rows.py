@@ -60,6 +60,11 @@ class Row:
         """The sizes for which `when` allows one value."""
         return {name: span.min for name, span in self.when.items() if span.min == span.max}
 
+    @property
+    def written_when(self) -> str:
+        sizes = ", ".join(f"{name}: {span}" for name, span in self.when.items())
+        return f"when: {{{sizes}}}"
+
     def matches(self, shape: Shape) -> bool:
         return all(shape.extents[name] in span for name, span in self.when.items())
 
@@ -68,8 +73,7 @@ class Row:
         settings = {"kernel": self.config.name, **self.config.settings}
         entries = [f"{key}: {spell(value)}" for key, value in settings.items()]
         if self.when:
-            sizes = ", ".join(f"{name}: {span}" for name, span in self.when.items())
-            entries.insert(0, f"when: {{{sizes}}}")
+            entries.insert(0, self.written_when)
         mapping = "{" + ", ".join(entry.replace(" ", _UNBROKEN) for entry in entries) + "}"
         lines = [line.replace(_UNBROKEN, " ") for line in _wrap(mapping, "  - ", "     ")]
         return [*_wrap(self.note, "  # ", "  # "), *lines]

@@ -45,7 +45,7 @@ class Tuner:
         self._building: set[Path] = set()
         self._built: dict[Path, Result] = {}
         self._waiting: list[_Entry] = []
-        self._guests: list[_Entry] = []  # built for another row, so they cost only a timing
+        self._prebuilt: list[_Entry] = []  # built for another row, so they cost only a timing
         self._timing: tuple[_Entry, Shape] | None = None
         self._wrong: set[tuple[Search, Kernel]] = set()
 
@@ -121,8 +121,8 @@ class Tuner:
             entry = min(ready, key=lambda each: each.search.suspects.count(each.candidate.config))
             self._waiting.remove(entry)
             return entry
-        while self._guests:
-            search, candidate = entry = self._guests.pop()
+        while self._prebuilt:
+            search, candidate = entry = self._prebuilt.pop()
             if candidate.config not in search.claimed and search.admits(candidate.config):
                 search.claimed.add(candidate.config)
                 return entry
@@ -140,7 +140,7 @@ class Tuner:
                     self._waiting.insert(0, entry)
                 elif result.best and entry.candidate.generic:
                     siblings = (s for s in self.searches if s.suspects is entry.search.suspects)
-                    self._guests += (_Entry(sibling, entry.candidate) for sibling in siblings)
+                    self._prebuilt += (_Entry(sibling, entry.candidate) for sibling in siblings)
 
     def _record(self, entry: _Entry, shape: Shape, result: Result) -> None:
         """The best sample counts, since builders disturb the others."""

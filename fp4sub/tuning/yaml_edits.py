@@ -1,13 +1,16 @@
-"""Edits to the text of a YAML file, at the places that its parsed nodes point to."""
+"""Edits to the text of a YAML file, at the places that its parsed nodes point to.
 
-import json
-import re
+A round trip through ruamel would drop comments in a flow mapping or beside a removed key, move
+those that stand above a row, and indent the whole file anew.
+"""
+
+import io
+import sys
 from typing import Any, NamedTuple
 
-from fp4sub.tables.document import Entry
+from ruamel.yaml import YAML, AliasEvent
 
-_GAP_AFTER = re.compile(r" *,\s*| *\n *")
-_ALIAS_AFTER = re.compile(r" *: +(\*[\w-]+)")
+from fp4sub.tables.document import Entry
 
 
 class Edit(NamedTuple):
@@ -25,19 +28,27 @@ def edited(text: str, edits: list[Edit]) -> str:
 
 def scalar(value: str) -> str:
     """Text as YAML, quoted unless it is safe without."""
-    plain = re.fullmatch(r"\w[\w .()/+-]*[\w)]", value)
-    return value if plain else json.dumps(value, ensure_ascii=not value.isprintable())
+    yaml, written = YAML(), io.StringIO()
+    yaml.default_flow_style, yaml.width = True, sys.maxsize
+    yaml.dump([value], written)
+    return written.getvalue().removeprefix("[").removesuffix("]\n")
 
 
 def insertion(text: str, sequence: Entry, index: int, entry: str) -> Edit:
     """Of a mapping with one `entry`, above the item at `index`."""
     node: Any = sequence.node
-    start = node.value[index].start_mark.index
     if node.flow_style:
+        start = node.value[index].start_mark.index
         return Edit(start, start, f"{{{entry}}}, ")
-    # The comments right above an item stay with it.
-    *_, item = re.finditer(r"^(?: *#.*\n)*( *)-(?!\S)", text[:start], re.MULTILINE)
-    return Edit(item.start(), item.start(), f"{item[1]}- {entry}\n")
+    lines = text.split("\n")
+    below = range(node.start_mark.line, len(lines))
+    dashes = [number for number in below if lines[number].lstrip().startswith("-")]
+    dash = lines[dashes[0]].partition("-")[0] + "-"  # indented as the sequence's own are
+    line = [number for number in dashes if lines[number].startswith(dash)][index]
+    while lines[line - 1].lstrip().startswith("#"):  # the comments right above an item stay with it
+        line -= 1
+    start = sum(len(above) + 1 for above in lines[:line])
+    return Edit(start, start, f"{dash} {entry}\n")
 
 
 class WrittenMapping:
@@ -50,7 +61,7 @@ class WrittenMapping:
 
     def inner(self, key: str) -> "WrittenMapping | None":
         """The mapping under `key`, unless an anchor or an alias shares it."""
-        if key not in self.keys or self._text[self._value_span(key)[0]] in "&*":
+        if key not in self.keys or self._pairs[key][1].anchor:
             return None
         return WrittenMapping(self._text, self._pairs[key][1])
 
@@ -67,8 +78,9 @@ class WrittenMapping:
     def removal(self, key: str) -> list[Edit]:
         """One separator goes with it, unless a comment shares its line."""
         start, stop = self._pairs[key][0].start_mark.index, self._value_span(key)[1]
-        if key != self.keys[-1] and (gap := _GAP_AFTER.match(self._text, stop)):
-            stop = gap.end()
+        later = (k.start_mark.index for k, _ in self._pairs.values() if k.start_mark.index > start)
+        if (following := next(later, None)) and "#" not in self._text[stop:following]:
+            stop = following
         elif not self._text[stop:].lstrip(" ").startswith("#"):
             start = len(self._text[:start].rstrip().removesuffix(","))
         return [Edit(start, stop, ""), *self._handover(key)]
@@ -89,15 +101,21 @@ class WrittenMapping:
     def _handover(self, key: str) -> list[Edit]:
         """When a value goes, its anchor moves to its first use."""
         start, stop = self._value_span(key)
-        anchor = re.match(r"&([\w-]+)", value := self._text[start:stop])
-        alias = anchor and re.compile(rf"\*{anchor[1]}(?![\w-])").search(self._text, stop)
-        return [Edit(*alias.span(), value)] if alias else []
+        if not self._text.startswith("&", start):
+            return []
+        uses = (
+            Edit(event.start_mark.index, event.end_mark.index, self._text[start:stop])
+            for event in YAML(typ="safe", pure=True).parse(self._text)
+            if isinstance(event, AliasEvent) and event.anchor == self._pairs[key][1].anchor
+        )
+        return [use for use in uses if use.start >= stop][:1]
 
     def _value_span(self, key: str) -> tuple[int, int]:
         """Where the value is written, which for an alias is not where its node is."""
         key_node, node = self._pairs[key]
-        if alias := _ALIAS_AFTER.match(self._text, key_node.end_mark.index):
-            return alias.span(1)
+        if node.start_mark.index < key_node.start_mark.index:
+            star = self._text.index("*", key_node.end_mark.index)
+            return star, star + len(f"*{node.anchor}")
         if node.start_mark.index == node.end_mark.index:  # empty, and its node is at the next key
             behind_colon = self._text.index(":", key_node.end_mark.index) + 1
             return behind_colon, behind_colon

@@ -164,9 +164,9 @@ def test_a_users_shape_gets_a_row_even_if_nothing_is_faster(fp4sub, folder):
 def test_apply_writes_a_copy_of_the_packaged_table(fp4sub, folder):
     (folder / "configs/gemm.yaml").unlink()
     packaged = Sources().read("configs/gemm.yaml")
-    Path("log").write_text(final(SHAPE, 2e-5, 1e-5, stages=2))
+    Path("log").write_text(final(SHAPE, 1e-5, 2e-5))
     fp4sub("tune", "--apply", "log")
-    assert row().config.stages == 2
+    assert row().note == "measured at 10.00 µs on B200"
     assert Sources(folder / "absent").read("configs/gemm.yaml") == packaged
 
 

@@ -126,9 +126,11 @@ def test_keys_that_wait_for_another_kernel_are_checked_too(tmp_path):
         load_table(find_board("mxfp4-mm").target("MI355X"), Sources(tmp_path), {})
 
 
-def test_two_products_must_fit_tensor_memory():
+def test_two_products_must_fit_tensor_memory(tmp_path):
+    (tmp_path / "configs").mkdir()
+    (tmp_path / "configs/dual-gemm.yaml").write_text("version: 1\nB200: {shapes: [{block_n: 128}]}")
     with pytest.raises(InputError, match=r"--set block_m: .*512 columns of tensor memory"):
-        load_table(find_board("dual-gemm").target("B200"), Sources(), {"block_m": "256"})
+        load_table(find_board("dual-gemm").target("B200"), Sources(tmp_path), {"block_m": "256"})
 
 
 @pytest.mark.parametrize(

@@ -133,6 +133,17 @@ def test_a_kernels_own_mapping_takes_the_changes_unless_it_is_shared(edited, bef
     )
 
 
+def test_a_row_goes_above_one_that_is_an_alias(edited):
+    text = "version: 1\nB200:\n  defaults: &usual {stages: 3}\n  shapes:\n  - *usual\n"
+    added = f"  - when: {WHEN}\n    note: measured\n    stages: 2\n  - *usual"
+    assert edited(text, stages=2) == text.replace("  - *usual", added)
+
+
+def test_an_anchor_moves_to_an_alias_and_not_to_a_comment(edited):
+    rows = f"\n  - {{when: {WHEN}, stages: &s.1 4}} # for *s.1\n  - {{stages: *s.1}}"
+    assert edited(table(rows), stages=2).endswith("# for *s.1\n  - {stages: &s.1 4}")
+
+
 def test_line_endings_and_the_byte_order_mark_stay(edited):
     text = table("\n    - {}\n")
     saved = "\ufeff" + text.replace("\n", "\r\n")
@@ -174,8 +185,10 @@ def test_another_kernel_drops_the_old_ones_keys_and_hands_on_their_anchor(tmp_pa
 def test_the_packaged_tables_take_whatever_a_search_may_find(target, in_place, data):
     editor = TableEditor(Sources(), f"configs/{target.board.name}.yaml")
     comments = re.findall("# .*", editor.content().decode())
-    others = [f"m: {m}; k: 768" + "; n: 16" * ("n" in target.board.dimensions) for m in HEIGHTS]
-    for plan in plans_for(target, others * in_place, Sources(), in_place):
+    others = [f"m: {m}; k: 768" for m in HEIGHTS]
+    if "n" in target.board.dimensions:
+        others = [f"{spec}; n: 16" for spec in others]
+    for plan in plans_for(target, others if in_place else [], Sources(), in_place):
         seed = data.draw(st.sampled_from(plan.seeds[::-1]))
         key = data.draw(st.sampled_from(list(seed.choices)))
         config = seed.adjusted({key: data.draw(st.sampled_from(seed.choices[key]))}, target) or seed
