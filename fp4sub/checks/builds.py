@@ -2,19 +2,16 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import msgspec
 from msgspec import Struct, structs
 
-from fp4sub.cache import cached
 from fp4sub.checks.findings import Finding
+from fp4sub.checks.results import remembered
 from fp4sub.errors import Fp4subError, SubmissionError
 from fp4sub.extensions.compilers import SECONDS_FILE, run
 
 WARM_UP_SECONDS = 120  # what a runner gives `python3 submission.py` before each stage
-
-T = TypeVar("T")
 
 
 class KernelUse(Struct, frozen=True, kw_only=True):
@@ -56,19 +53,6 @@ class Compiled(NamedTuple):
 
     build: Build
     host_folder: Path | None  # that of the host's object file, if it compiled
-
-
-def remembered(recipe: object, kind: type[T], compute: Callable[[], T]) -> tuple[T, bool]:
-    """The result, and whether it is an earlier one. `recipe` holds all that goes into it."""
-    fresh: list[T] = []
-
-    def store(folder: Path) -> None:
-        fresh.append(compute())
-        (folder / "result.json").write_bytes(msgspec.json.encode(fresh[0]))
-
-    checks = [module.read_bytes() for module in sorted(Path(__file__).parent.glob("*.py"))]
-    folder = cached("checks", (recipe, checks), store)
-    return msgspec.json.decode((folder / "result.json").read_bytes(), type=kind), not fresh
 
 
 def described(folder: Path, describe: Callable[[], Build], *tools: object) -> Build:

@@ -61,13 +61,13 @@ def check_file(
     if syntax.status != "passed":
         return without_compiling("the file cannot be imported")
     text = content.decode()
-    if not has_source(text):
-        return without_compiling("found no source that fp4sub can compile")
-    if target is None:
+    if target is None and has_source(text):
         reason = "the file names no board and GPU that go together. Pass --board and --gpu."
         return without_compiling(reason, InputError.exit_status)
+    builds = compile_submission(text, target, shapes, path) if target else []
+    if not builds:
+        return without_compiling("found no source that fp4sub can compile")
 
-    builds = compile_submission(text, target, shapes, path)
     step = Step.ran(COMPILATION, tuple(dict.fromkeys(_findings(builds))))
     skipped = [build.skipped for build in builds if build.skipped]
     if skipped and step.status == "passed":

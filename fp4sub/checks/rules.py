@@ -16,11 +16,11 @@ from typing import Literal
 from msgspec import Struct
 
 from fp4sub.boards import Target
-from fp4sub.checks.builds import remembered
 from fp4sub.checks.directives import check_directives, check_rendered_header
 from fp4sub.checks.entry_point import check_entry_point
 from fp4sub.checks.findings import Finding
 from fp4sub.checks.neighbours import check_imports
+from fp4sub.checks.results import remembered
 
 MAX_BYTES = 1_000_000
 SAFE_NAME = "submission.py"

@@ -13,10 +13,11 @@ from msgspec import structs
 from fp4sub import processes
 from fp4sub.boards import Gpu, Shape, Target
 from fp4sub.boards.gpus import MI355X
-from fp4sub.checks.builds import Build, KernelUse, remembered
+from fp4sub.checks.builds import Build, KernelUse
 from fp4sub.checks.cuda import assemble
 from fp4sub.checks.findings import Finding
 from fp4sub.checks.gfx950 import listings
+from fp4sub.checks.results import remembered
 from fp4sub.errors import Fp4subError, MissingError
 from fp4sub.kernels.mxfp4 import MAX_LDS_BYTES
 from fp4sub.kernels.nvidia import MAX_SHARED_BYTES

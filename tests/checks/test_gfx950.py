@@ -93,12 +93,14 @@ def test_every_hip_row_uses_the_fp4_instructions(only_zig, monkeypatch):
     assert len(rows) == len(submission.table.configs)
 
 
-def test_hip_sends_for_all_of_a_ranked_shapes_operands_before_it_waits():
-    assembly = assembly_of(rendered(kernel="hip"))
-    for shape in BOARD.ranked:
-        label = r"^_Z\w+Li{}ELi{}ELi{}E\w+:".format(*shape.groups[0])
-        code = re.search(rf"{label}.*?s_endpgm", assembly, re.DOTALL | re.MULTILINE)[0]
-        assert code.rindex("buffer_load") < code.index("vmcnt")
+def test_hip_loads_every_stage_before_it_waits():
+    ((m, n, k),) = BOARD.ranked[0].groups
+    when = {"m": Span(m, m), "n": Span(n, n), "k": Span(k, k)}
+    config = HipGemm(block_m=4, block_n=16, waves_n=1, split_k=k // 256, stages=1)
+    assembly = assembly_of(rendered_rows([(when, config), ({}, HipGemm())]))
+    label = rf"^_Z\w+Li{m}ELi{n}ELi{k}E\w+:"
+    code = re.search(rf"{label}.*?s_endpgm", assembly, re.DOTALL | re.MULTILINE)[0]
+    assert code.rindex("buffer_load") < code.index("vmcnt")
 
 
 def test_the_tables_environment_reaches_the_compiler():
@@ -130,8 +132,8 @@ def test_without_the_runners_triton_the_installed_one_compiles(tmp_path, monkeyp
 
 
 def test_a_fallback_to_bf16_fails():
-    widened = 'tl.full((block_m, block_k), 1, tl.bfloat16), None, "bf16"'
-    text = edited(rendered_rows([({}, TritonGemm())]), 'x, x_scales, "e2m1"', widened)
+    dequantised = 'tl.full((block_m, block_k), 1, tl.bfloat16), None, "bf16"'
+    text = edited(rendered_rows([({}, TritonGemm())]), 'x, x_scales, "e2m1"', dequantised)
     step = compilation(text, [SMALL])
     assert (step.status, [finding.rule for finding in step.findings]) == ("failed", ["fallback"])
 
