@@ -77,7 +77,9 @@ class History:
         """With the line endings that it was kept with."""
         path = self.path(version.number)
         with suppress(OSError, KeyError):
-            return _spellings(path.read_bytes())[version.sha256]
+            if digest(content := path.read_bytes()) == version.sha256:
+                return content
+            return _spellings(content)[version.sha256]
         raise DamagedError(
             f"{path} is damaged: it is not the file that was kept. Its results still stand. "
             "Restore it to compare with it."
@@ -85,7 +87,8 @@ class History:
 
     def fingerprint(self, version: Version) -> str:
         """The same for all versions of one file."""
-        return digest(_unix(self.content(version))) if self.is_intact(version) else version.sha256
+        content = self._intact_content(version) or b""
+        return digest(_unix(content)) if b"\r" in content else version.sha256
 
     def versions(self) -> Iterator[Version]:
         """Newest first. One whose entry is damaged is left out, with a warning."""
@@ -98,12 +101,14 @@ class History:
                 self._warn_once(str(error))
 
     def is_intact(self, version: Version) -> bool:
+        return self._intact_content(version) is not None
+
+    def _intact_content(self, version: Version) -> bytes | None:
         try:
-            self.content(version)
+            return self.content(version)
         except DamagedError as error:
             self._warn_once(str(error))
-            return False
-        return True
+            return None
 
     def find(self, content: bytes) -> Version | None:
         """The newest version with these bytes."""

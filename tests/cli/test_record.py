@@ -82,6 +82,19 @@ def test_log_shows_results_beside_a_damaged_file_and_a_bad_shape(fp4sub, sent):
     assert "0001/submission.py is damaged" in done.stderr
 
 
+def test_the_upload_tools_listing_serves_as_file_or_as_results(fp4sub, sent):
+    header = (
+        "Submission #7\nLeaderboard:    nvfp4_gemm (id: 1)\nFile:           failsafe.py\n"
+        "Status:         done\n\nRuns:\n  - test on NVIDIA: passed (score: -) [secret]\n"
+        "  - leaderboard on NVIDIA: passed (score: 0.0000125)\n"
+    )
+    Path("shown").write_text(f"{header}\nCode:\n{'-' * 60}\n{SUBMISSION}# failed once\n\n")
+    for arguments in ["shown"], [sent, "--results", "shown"]:
+        assert "ranked on NVIDIA: geomean 12.500 µs" in fp4sub("record", *arguments).stdout
+    Path("shown").write_text(header.replace("done", "pending"))
+    assert "still running" in fp4sub("record", sent, "--results", "shown", status=2).stderr
+
+
 def test_a_file_or_results_in_utf_16_are_refused_by_name(fp4sub, sent):
     Path("wide.py").write_text(SUBMISSION, encoding="utf-16")
     for arguments in ["wide.py"], [sent, "--results", "wide.py"]:
