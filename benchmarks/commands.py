@@ -17,6 +17,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import chdir
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,8 +25,10 @@ import fp4sub
 from fp4sub.boards import find_board
 from fp4sub.history.results import BENCHMARK, Result, Time
 from fp4sub.history.store import History
+from fp4sub.kernels import Kernel
 from fp4sub.render import render
 from fp4sub.sources import Sources
+from fp4sub.tuning.candidates import Candidates
 from fp4sub.tuning.log import Final, Finalist, settings_of
 
 WARM_RUNS = 3
@@ -90,8 +93,14 @@ def results(kept: int) -> None:
 
 def tuning_log(shapes: int) -> None:
     table([])
-    settings = settings_of(render(TARGET, Sources(), {}).table.rows[-1].config)
-    old, new = Finalist(settings, [2e-5] * 9), Finalist(settings | {"stages": 3}, [1e-5] * 9)
+    config = render(TARGET, Sources(), {}).table.rows[-1].config
+    candidates = Candidates(Sources(), Path())
+
+    def finalist(config: Kernel, seconds: float) -> Finalist:
+        source = candidates.get(TARGET, config, TARGET.board.ranked).source
+        return Finalist(settings_of(config), [seconds] * 9, source=source)
+
+    old, new = finalist(config, 2e-5), finalist(replace(config, stages=3), 1e-5)
     common = {"board": "gemm", "gpu": "B200", "machine": "B200", "compiler": ""}
     finals = (
         Final(**common, shapes=[spec], incumbent=old, challengers=[new], tried=2, failed=0)

@@ -65,8 +65,11 @@ def test_every_trial_of_its_tuning_log_is_read(folder):
     assert None not in configs
 
 
-def test_its_tuning_log_is_applied_to_other_templates_only_by_force(folder):
-    finals = read_finals(Path("kept/tuning.log"))
+@pytest.mark.parametrize("kept", [" ", " final "], ids=["the log", "what a sweep prints"])
+def test_its_tuning_log_is_applied_to_other_templates_only_by_force(folder, kept):
+    lines = Path("kept/tuning.log").read_text().splitlines(keepends=True)
+    Path("log").write_text("".join(line for line in lines if kept in line))
+    finals = read_finals(Path("log"))
     with pytest.raises(InputError, match="other templates"):
         apply(finals, check_templates=True)
     assert apply(finals, check_templates=False) == ["Wrote 2 rows to configs/gemm.yaml."]

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from fp4sub.boards import Target, find_board
+from fp4sub.boards import find_board
 from fp4sub.errors import InputError
 from fp4sub.files import write_atomically
 from fp4sub.sources import Sources
@@ -19,7 +19,7 @@ def apply(finals: Iterable[Final], check_templates: bool) -> list[str]:
     """Write each table that changes, once all are known to load. Returns what was done."""
     by_board: dict[str, list[Final]] = {}
     for final in finals:
-        by_board.setdefault(find_board(final.board).name, []).append(final)
+        by_board.setdefault(final.target.board.name, []).append(final)
 
     sources = Sources()
     changes: list[str] = []
@@ -54,10 +54,10 @@ def _insist_on_templates(finals: list[Final], sources: Sources) -> None:
     with tempfile.TemporaryDirectory(prefix="fp4sub-") as scratch:
         candidates = Candidates(sources, Path(scratch))
         for final in finals:
-            target = _target(final)
+            target = final.target
             shapes = tuple(map(target.board.shape, final.shapes))
             for finalist in final.winner, final.incumbent:
-                config = config_of(finalist.settings) if finalist.source else None
+                config = config_of(finalist.settings)
                 if config and candidates.get(target, config, shapes).source != finalist.source:
                     raise InputError(
                         f"{subject(final)} was measured on other templates than those in use, so "
@@ -67,7 +67,7 @@ def _insist_on_templates(finals: list[Final], sources: Sources) -> None:
 
 def _merge(final: Final, editor: TableEditor) -> bool:
     """Whether it changed the table."""
-    target, winner = _target(final), final.winner
+    target, winner = final.target, final.winner
     if winner.seconds is None:
         return False
     shapes, table = [*map(target.board.shape, final.shapes)], editor.table(target)
@@ -93,7 +93,3 @@ def _merge(final: Final, editor: TableEditor) -> bool:
         raise InputError(f"the row at {row.place} has changed since the search. Tune it again.")
     editor.set_row(target, table.rows.index(row), Row(when, config, note, ""))
     return True
-
-
-def _target(final: Final) -> Target:
-    return find_board(final.board).target(final.gpu)

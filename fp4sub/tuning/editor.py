@@ -12,7 +12,7 @@ from fp4sub.sources import Sources
 from fp4sub.tables import Row, Span, Table
 from fp4sub.tables.document import Entry, parse
 from fp4sub.tables.load import section_in, stack, table_in
-from fp4sub.tuning.log import settings_of
+from fp4sub.tuning.log import settings_of, spelt
 from fp4sub.tuning.yaml_edits import Edit, WrittenMapping, edited, insertion, scalar
 
 
@@ -48,10 +48,9 @@ class TableEditor:
             if self._all_rows(target) == wanted:
                 return
         self._text = before
-        settings = " ".join(f"{key}={spell(v)}" for key, v in settings_of(row.config).items())
         raise InputError(
             "its row cannot be written so that it works and no other row changes. "
-            f"Set {settings} by hand."
+            f"Set {spelt(settings_of(row.config), {})} by hand."
         )
 
     @property

@@ -1,33 +1,29 @@
 """What a tuning log, or a sweep's output, has to say about each row."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
-from fp4sub.boards import find_board
 from fp4sub.errors import InputError
 from fp4sub.sources import SAVE_AS_UTF8
-from fp4sub.tuning.log import Final, Finalist, Record, Settings, Trial, entries
+from fp4sub.tuning.log import Final, Record, Settings, Trial, entries
 from fp4sub.tuning.runner import CRASHED, WRONG
 
 
 def read_finals(path: Path) -> list[Final]:
     """The last word on each row."""
     finals: dict[tuple[str, str, str], tuple[int, Final]] = {}
-    sources: dict[tuple[str, str], str] = {}  # by configuration and shape
     last_wrong: dict[str, int] = {}  # by configuration
     for order, record in enumerate(_record(path, *entry) for entry in entries(path)):
         if isinstance(record, Trial):
-            sources[_name(record, record.settings), record.shape] = record.source
             if record.outcome in (WRONG, CRASHED):
                 last_wrong[_name(record, record.settings)] = order
             continue
         key = record.board, record.gpu, record.shapes[0] if record.row is None else record.row
         # A search that follows an unapplied one meets the same row, and may have run out of time.
         if key not in finals or record.winner.rounds:
-            finals[key] = order, _with_sources(record, sources)
+            finals[key] = order, record
     if not finals:
         raise InputError(
             f"{path} holds no finished search. Run the search again to resume it. "
@@ -48,7 +44,7 @@ def _record(path: Path, line: int, kind: str | None, fields: object) -> Trial | 
             return msgspec.convert(fields, Trial)
         final = msgspec.convert(fields, Final)
         for spec in final.shapes:
-            find_board(final.board).target(final.gpu).board.shape(spec)
+            final.target.board.shape(spec)
         return final
     except (msgspec.ValidationError, InputError) as error:
         cause = str(error).removesuffix(".")
@@ -58,14 +54,3 @@ def _record(path: Path, line: int, kind: str | None, fields: object) -> Trial | 
 def _name(record: Record, settings: Settings) -> str:
     """Of a configuration in one section of a table."""
     return json.dumps([record.board, record.gpu, settings], sort_keys=True)
-
-
-def _with_sources(final: Final, sources: dict[tuple[str, str], str]) -> Final:
-    """A finalist that names no source has that of its latest trial."""
-
-    def sourced(finalist: Finalist) -> Finalist:
-        of_trial = sources.get((_name(final, finalist.settings), final.shapes[0]), "")
-        return replace(finalist, source=finalist.source or of_trial)
-
-    challengers = [sourced(each) for each in final.challengers]
-    return replace(final, incumbent=sourced(final.incumbent), challengers=challengers)

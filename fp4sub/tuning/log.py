@@ -9,8 +9,10 @@ from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
 
+from fp4sub.boards import Target, find_board
 from fp4sub.errors import InputError
 from fp4sub.kernels import KERNELS, Kernel
+from fp4sub.kernels.kernel import spell
 from fp4sub.pasted import plain
 
 MARK = "fp4sub-tuning-1"
@@ -26,6 +28,11 @@ Settings = dict[str, Any]  # a row's keys, `kernel` among them
 
 def settings_of(config: Kernel) -> Settings:
     return {"kernel": config.name, **config.settings}
+
+
+def spelt(settings: Settings, usual: Settings) -> str:
+    """Those that are not as in `usual`, as `--set` takes them."""
+    return " ".join(f"{key}={spell(v)}" for key, v in settings.items() if usual.get(key) != v)
 
 
 def config_of(settings: Settings) -> Kernel | None:
@@ -46,6 +53,10 @@ class Record:
     machine: str
     compiler: str
 
+    @property
+    def target(self) -> Target:
+        return find_board(self.board).target(self.gpu)
+
     def line(self) -> str:
         return f"{MARK} {type(self).__name__.lower()} {json.dumps(asdict(self))}"
 
@@ -65,7 +76,7 @@ class Finalist:
     settings: Settings
     rounds: list[float]  # seconds per call, as a geometric mean of the shapes; empty if it failed
     by_shape: list[float] = field(default_factory=list)  # the median of each one's rounds
-    source: str = ""  # as in a trial; empty if unknown
+    source: str = ""  # as in a trial; older logs have none, and so match no templates
 
     @classmethod
     def of(cls, config: Kernel, rounds: list[list[float]], source: str) -> "Finalist":

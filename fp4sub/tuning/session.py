@@ -5,15 +5,13 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from fp4sub.boards import find_board
 from fp4sub.harness.limits import require_gpu
-from fp4sub.kernels.kernel import spell
 from fp4sub.sources import Sources
-from fp4sub.tuning import local_runner
+from fp4sub.tuning import runner
 from fp4sub.tuning.candidates import Candidates
-from fp4sub.tuning.log import Final, Log, Trial, settings_of
+from fp4sub.tuning.log import Final, Log, Trial, settings_of, spelt
 from fp4sub.tuning.search import Plan
-from fp4sub.tuning.tuner import Progress, Tuner
+from fp4sub.tuning.tuner import Tuner
 
 SECONDS_PER_SHAPE = 30  # the default budget
 MAX_FAILURES_SHOWN = 12
@@ -28,11 +26,11 @@ def tune(plans: Sequence[Plan], sources: Sources, log: Path, budget: float | Non
     display = _Display(plans, budget, log)
     with (
         tempfile.TemporaryDirectory(prefix="fp4sub-", ignore_cleanup_errors=True) as scratch,
-        local_runner.LocalRunner(gpu, Path(scratch), local_runner.WORKER) as runner,
+        runner.Runner(gpu, Path(scratch), runner.WORKER) as opened,
     ):
         candidates = Candidates(sources, Path(scratch))
         try:
-            return Tuner(plans, candidates, runner, Log(log), display.show).run(budget)
+            return Tuner(plans, candidates, opened, Log(log), display.show).run(budget)
         finally:
             display.clear()
 
@@ -49,21 +47,15 @@ def describe(final: Final) -> str:
         outcome = f"{new.seconds * 1e6:.2f} µs; nothing is faster beyond the noise"
     else:
         before = f"{old.seconds * 1e6:.2f}" if old.seconds else "failed"
-        outcome = (
-            f"{before} → {new.seconds * 1e6:.2f} µs with {_changes(old.settings, new.settings)}"
-        )
+        outcome = f"{before} → {new.seconds * 1e6:.2f} µs with {spelt(new.settings, old.settings)}"
     return f"{subject(final)}: {outcome} ({count})"
 
 
 def subject(final: Final) -> str:
-    board = find_board(final.board)
+    board = final.target.board
     if final.row is None:
         return f"{board.name} {board.label(board.shape(final.shapes[0]))}"
     return f"{board.name} {final.row or 'any other shape'}"
-
-
-def _changes(old: dict[str, object], new: dict[str, object]) -> str:
-    return " ".join(f"{key}={spell(value)}" for key, value in new.items() if old.get(key) != value)
 
 
 class _Display:
@@ -78,24 +70,24 @@ class _Display:
         self._due = 0.0
         self._failures = 0
 
-    def show(self, progress: Progress) -> None:
-        if progress.failure:
+    def show(self, seconds: float, tried: int, failure: Trial | None) -> None:
+        if failure:
             self._failures += 1
             if self._failures <= MAX_FAILURES_SHOWN:
-                self._say(self._explain(progress.failure))
+                self._say(self._explain(failure))
             elif self._failures == MAX_FAILURES_SHOWN + 1:
                 self._say(f"Further failures are only in {self._log}.")
-        if progress.seconds >= self._due:
-            self._due = progress.seconds + (0.2 if self._live else LINE_SECONDS)
-            line = f"Tuning: {progress.tried} tried in {progress.seconds:.0f} of {self._budget:g} s"
+        if seconds >= self._due:
+            self._due = seconds + (0.2 if self._live else LINE_SECONDS)
+            line = f"Tuning: {tried} tried in {seconds:.0f} of {self._budget:g} s"
             self._say(line, end="" if self._live else "\n")
 
     def clear(self) -> None:
         self._say("", end="")
 
     def _explain(self, trial: Trial) -> str:
-        board = find_board(trial.board)
-        changes = _changes(self._rows[trial.board, trial.shape], trial.settings) or "the row in use"
+        board = trial.target.board
+        changes = spelt(trial.settings, self._rows[trial.board, trial.shape]) or "the row in use"
         label = board.label(board.shape(trial.shape))
         return f"{board.name} {label}: {changes} {trial.outcome}: {trial.reason}"
 

@@ -18,12 +18,6 @@ FINAL_SECONDS, FINAL_FLOORS = 0.6, 1500  # a final takes both for each shape: ov
 BACKLOG = 3  # entries for each builder; more would be chosen on stale news
 
 
-class Progress(NamedTuple):
-    seconds: float
-    tried: int
-    failure: Trial | None = None
-
-
 class _Entry(NamedTuple):
     search: Search
     candidate: Candidate
@@ -36,7 +30,7 @@ class Tuner:
         candidates: Candidates,
         runner: Runner,
         log: Log,
-        report: Callable[[Progress], None],
+        report: Callable[[float, int, Trial | None], None],  # seconds, tried, and any new failure
     ) -> None:
         suspects: dict[str, Suspects] = defaultdict(Suspects)
         self.searches = [Search(plan, suspects[str(plan.target)]) for plan in plans]
@@ -234,7 +228,7 @@ class Tuner:
 
     def _report(self, failure: Trial | None = None) -> None:
         tried = sum(len(search.seconds) for search in self.searches)
-        self.report(Progress(self.runner.clock(), tried, failure))
+        self.report(self.runner.clock(), tried, failure)
 
 
 def _final_seconds(search: Search) -> float:

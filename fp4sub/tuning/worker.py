@@ -1,10 +1,8 @@
 """Inside one of the runner's processes: build a candidate, or check its values and time it."""
 
 import functools
-import os
 import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Callable
 from importlib import metadata
@@ -17,6 +15,7 @@ from torch.utils import cpp_extension
 from fp4sub.boards import Gpu, Shape, Target
 from fp4sub.cache import cached
 from fp4sub.errors import SubmissionError
+from fp4sub.extensions.compilers import nvcc, version
 from fp4sub.harness.backends import Backend, CustomKernel, describe, hardware, load_submission
 from fp4sub.harness.compare import changed_input, mismatch
 from fp4sub.harness.problems.problem import tensors_in
@@ -39,7 +38,7 @@ class Worker:
         self._kernels: dict[Path, CustomKernel] = {}
         self._samples: dict[tuple[str, Shape], Sample] = {}
         self._passed: set[tuple[Path, Shape]] = set()
-        self._opened: tuple[Backend, Stopwatch] | None = None
+        self._device = functools.cache(self.open)
         shared = functools.partial(_build_once, cpp_extension.load_inline, scratch)
         cpp_extension.load_inline = shared
 
@@ -102,10 +101,6 @@ class Worker:
             del self._samples[next(iter(self._samples))]
             torch.cuda.empty_cache()
 
-    def _device(self, gpu: Gpu) -> tuple[Backend, Stopwatch]:
-        self._opened = self._opened or self.open(gpu)
-        return self._opened
-
 
 def _warm_sample(target: Target, shape: Shape, backend: Backend, stopwatch: Stopwatch) -> Sample:
     workload = Workload(target.board, shape, backend)
@@ -155,9 +150,7 @@ def _compilers() -> str:
     if torch.version.hip:
         versions.append(f"HIP {torch.version.hip}")
     else:
-        nvcc = Path(os.environ["CUDA_HOME"], "bin", "nvcc")
-        text = subprocess.run([nvcc, "--version"], capture_output=True, text=True).stdout
-        versions += (f"nvcc {number}" for number in re.findall(r"\bV(\d[\d.]+)", text))
+        versions.append(f"nvcc {version(nvcc())}")
     return ", ".join(dict.fromkeys(versions))
 
 

@@ -3,6 +3,8 @@
 import json
 import subprocess
 import sys
+import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,8 +12,9 @@ import pytest
 from fp4sub.boards import BOARDS, find_board
 from fp4sub.sources import Sources
 from fp4sub.tables import load_table
-from fp4sub.tuning.local_runner import WORKER
+from fp4sub.tuning.candidates import Candidates
 from fp4sub.tuning.log import Final, Finalist, Trial, settings_of
+from fp4sub.tuning.runner import WORKER
 from tests.test_processes import ROOT
 
 TARGET = find_board("gemm").target("B200")
@@ -42,7 +45,7 @@ from fp4sub.kernels.kernel import Space as _Space
 Tcgen05.space = lambda *_: _Space({}, {"stages": (3, 5)})
 """
 ON_THE_CPU = f"""
-from fp4sub.tuning import local_runner; local_runner.WORKER = {CPU_WORKER!r}
+from fp4sub.tuning import runner; runner.WORKER = {CPU_WORKER!r}
 from fp4sub.kernels.tcgen05 import Tcgen05{SMALL_SPACE}
 """
 
@@ -57,13 +60,20 @@ def row(shape=SHAPE):
     return load_table(TARGET, Sources(), {}).row_for(TARGET.board.shape(shape))
 
 
+def finalist(config, shape, seconds):
+    with tempfile.TemporaryDirectory() as scratch:
+        shapes = (TARGET.board.shape(shape),)
+        source = Candidates(Sources(), Path(scratch)).get(TARGET, config, shapes).source
+    return Finalist(settings_of(config), [seconds] * 9, source=source)
+
+
 def final(shape, old, new, stages=3, **fields):
-    settings = settings_of(row(shape).config)
+    config = row(shape).config
     return Final(
         **{"board": "gemm", "gpu": "B200", "machine": "B200", "compiler": "cc"} | fields,
         shapes=[shape],
-        incumbent=Finalist(settings, [old] * 9),
-        challengers=[Finalist(settings | {"stages": stages}, [new] * 9)],
+        incumbent=finalist(config, shape, old),
+        challengers=[finalist(replace(config, stages=stages), shape, new)],
         tried=2,
         failed=0,
     ).line()
@@ -201,14 +211,14 @@ def test_apply_reads_coloured_records_that_share_a_line(fp4sub, folder):
     assert "Wrote 2 rows" in fp4sub("tune", "--apply", "log").stdout
 
 
-def trial(shape, outcome, source):
+def trial(shape, outcome):
     heading = {"board": "gemm", "gpu": "B200", "machine": "B200", "compiler": "cc"}
     settings = settings_of(row().config) | {"stages": 3}
-    return Trial(**heading, shape=shape, settings=settings, source=source, outcome=outcome).line()
+    return Trial(**heading, shape=shape, settings=settings, source="any", outcome=outcome).line()
 
 
 def test_a_challenger_that_is_found_wrong_later_does_not_win(fp4sub, folder):
-    wrong = trial("m: 9; n: 8; k: 256", "gave wrong values", "any")
+    wrong = trial("m: 9; n: 8; k: 256", "gave wrong values")
     Path("log").write_text(f"{final(SHAPE, 2e-5, 1e-5)}\n{wrong}\n")
     fp4sub("tune", "--apply", "log")
     assert row().config.stages == 4
@@ -223,11 +233,9 @@ def test_a_log_from_other_templates_is_applied_only_by_force(fp4sub, folder, cpu
     fp4sub("tune", "gemm", "--shape", SHAPE, "--budget", 300, prelude=ON_THE_CPU, env=ON_A_B200)
     table.write_text(before)
     edit("def custom", "# edited\ndef custom", "templates/boards/gemm.py.j2")
-    finals = Path("out/tuning.log").read_text().splitlines()[-1]
-    for log in finals, f"{trial(SHAPE, 'timed', 'other')}\n{final(SHAPE, 2e-5, 1e-5)}":
-        Path("log").write_text(log)
-        assert "other templates" in fp4sub("tune", "--apply", "log", status=2).stderr
-        assert table.read_text() == before
+    Path("log").write_text(Path("out/tuning.log").read_text().splitlines()[-1])
+    assert "other templates" in fp4sub("tune", "--apply", "log", status=2).stderr
+    assert table.read_text() == before
     assert "Wrote 1 row" in fp4sub("tune", "--apply", "log", "--force").stdout
 
 

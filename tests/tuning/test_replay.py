@@ -61,7 +61,7 @@ def test_the_search_comes_close_to_the_best_recorded_times(tmp_path, share_of_bu
     runner = ReplayRunner(lambda config, shape: TIMES[shape][config], noise=0.004)
     plans = [Plan(TARGET, (shape,), (CONFIGS[0],)) for shape in SHAPES]
     budget = share_of_builds * len(CONFIGS) * BUILD_SECONDS / runner.builders
-    finals = Tuner(plans, NamedCandidates(), runner, Log(tmp_path / "log"), lambda _: None).run(
+    finals = Tuner(plans, NamedCandidates(), runner, Log(tmp_path / "log"), lambda *_: None).run(
         budget
     )
 
@@ -80,7 +80,7 @@ def test_one_row_for_all_the_shapes_comes_close_to_the_best_with_few_timings(tmp
         runner = ReplayRunner(lambda config, shape: TIMES[shape][config], noise=0.004)
         plan, log = Plan(TARGET, tuple(SHAPES), (start,), row=""), Log(tmp_path / str(index))
         budget = len(CONFIGS) * BUILD_SECONDS / runner.builders / 2
-        (final,) = Tuner([plan], NamedCandidates(), runner, log, lambda _: None).run(budget)
+        (final,) = Tuner([plan], NamedCandidates(), runner, log, lambda *_: None).run(budget)
 
         winner = Recorded(**{key: final.winner.settings[key] for key in KEYS})
         before.append(seconds(start) / min(map(seconds, fair)))

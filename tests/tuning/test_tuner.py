@@ -64,7 +64,7 @@ def tune(tmp_path, monkeypatch):
     def run(runner, budget=600, shapes=SHAPES, seeds=None, plans=None, edition="first"):
         plans = plans or [Plan(GEMM, (shape,), seeds or (Toy(),)) for shape in shapes]
         tuner = Tuner(
-            plans, NamedCandidates(edition), runner, Log(tmp_path / "log"), lambda _: None
+            plans, NamedCandidates(edition), runner, Log(tmp_path / "log"), lambda *_: None
         )
         return tuner.run(budget)
 

@@ -10,7 +10,7 @@ import pytest
 from fp4sub.boards import find_board
 from fp4sub.tuning import runner as outcomes
 from fp4sub.tuning.candidates import Candidate
-from fp4sub.tuning.local_runner import LocalRunner
+from fp4sub.tuning.runner import Runner
 from tests.test_processes import ROOT, assert_they_end
 
 TARGET = find_board("gemm").target("H100")
@@ -21,7 +21,7 @@ RIGHT = "return gemm(data, 7)"
 
 @pytest.fixture(scope="module")
 def runner(tmp_path_factory):
-    with LocalRunner(TARGET.gpu, tmp_path_factory.mktemp("scratch"), WORKER) as opened:
+    with Runner(TARGET.gpu, tmp_path_factory.mktemp("scratch"), WORKER) as opened:
         yield opened
 
 
@@ -125,8 +125,8 @@ def test_timing_goes_on_during_a_build_and_the_build_can_be_stopped(runner, cand
 def test_a_candidate_that_hangs_does_not_outlive_a_tuner_that_is_killed(candidate, tmp_path):
     hanging = candidate("print(os.getpid(), flush=True); time.sleep(600)")
     program = (
-        "from pathlib import Path\nfrom tests.tuning.test_local_runner import *\n"
-        f"with LocalRunner(TARGET.gpu, Path({str(tmp_path)!r}), WORKER) as runner:\n"
+        "from pathlib import Path\nfrom tests.tuning.test_runner import *\n"
+        f"with Runner(TARGET.gpu, Path({str(tmp_path)!r}), WORKER) as runner:\n"
         f"    timed(runner, Candidate(None, Path({str(hanging.path)!r}), True))"
     )
     with subprocess.Popen(
