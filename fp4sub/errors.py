@@ -14,6 +14,7 @@ class SubmissionError(Fp4subError):
     """The submission failed a check or a test."""
 
     exit_status = 1
+    line: int | None = None  # of the submission, where one is to blame
 
 
 class InputError(Fp4subError):

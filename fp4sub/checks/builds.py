@@ -1,15 +1,14 @@
 """What comes out of a compiler, whichever compiler it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec import Struct, structs
 
 from fp4sub.checks.findings import Finding
 from fp4sub.checks.results import remembered
 from fp4sub.errors import Fp4subError, SubmissionError
-from fp4sub.extensions.compilers import SECONDS_FILE, run
+from fp4sub.extensions.compilers import SECONDS_FILE
 
 WARM_UP_SECONDS = 120  # what a runner gives `python3 submission.py` before each stage
 
@@ -38,21 +37,29 @@ class Build(Struct, frozen=True, kw_only=True):
     exit_status: int = 0  # if it could not run; 0 if nothing that the user does would let it
 
     @classmethod
+    def of_all(cls, builds: Sequence["Build"]) -> "Build":
+        """Of several that ran at once."""
+        return cls(
+            compiler=" and ".join(build.compiler for build in builds if build.compiler),
+            seconds=max((build.seconds for build in builds), default=0),
+            cached=all(build.cached for build in builds),
+            kernels=tuple(kernel for build in builds for kernel in build.kernels),
+            findings=tuple(finding for build in builds for finding in build.findings),
+            skipped=next((build.skipped for build in builds if build.skipped), ""),
+            exit_status=max((build.exit_status for build in builds), default=0),
+        )
+
+    @classmethod
     def stopped_by(cls, error: Fp4subError) -> "Build":
         if isinstance(error, SubmissionError):
-            return cls(findings=(Finding("compiler", str(error)),))
+            return cls(findings=(Finding("compiler", str(error), error.line),))
         return cls(skipped=str(error), exit_status=error.exit_status)
 
-    @property
-    def failed(self) -> bool:
-        return any(finding.is_error for finding in self.findings)
+    def with_findings(self, more: Iterable[Finding]) -> "Build":
+        return structs.replace(self, findings=(*self.findings, *more))
 
 
-class Compiled(NamedTuple):
-    """One file of an extension."""
-
-    build: Build
-    host_folder: Path | None  # that of the host's object file, if it compiled
+Compiled = tuple[Build, Path]  # one file of an extension, and the folder of its host object
 
 
 def described(folder: Path, describe: Callable[[], Build], *tools: object) -> Build:
@@ -60,9 +67,3 @@ def described(folder: Path, describe: Callable[[], Build], *tools: object) -> Bu
     build, earlier = remembered((folder, tools), Build, describe)
     seconds = float((folder / SECONDS_FILE).read_text())
     return structs.replace(build, seconds=seconds, cached=earlier)
-
-
-def demangle(symbols: list[str]) -> list[str]:
-    """c++filt comes with the host's compiler."""
-    names = run(["c++filt", "--no-params", *symbols]) if symbols else ""
-    return names.replace("(anonymous namespace)::", "").splitlines()

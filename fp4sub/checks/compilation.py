@@ -13,11 +13,12 @@ from fp4sub import processes
 from fp4sub.boards import Shape, Target
 from fp4sub.boards.gpus import MI355X
 from fp4sub.checks import cuda, gfx950_hip, triton_kernels
-from fp4sub.checks.builds import Build, Compiled
+from fp4sub.checks.builds import Build
 from fp4sub.checks.findings import Finding, only_here
 from fp4sub.checks.flags import CXX_CODE_FLAG, NVCC_CODE_FLAG, sift
 from fp4sub.checks.headers import INLINE_IT, local_headers
 from fp4sub.checks.inline import INDIRECT, InlineCall, find_inline_calls
+from fp4sub.checks.results import remembered
 from fp4sub.checks.symbols import check_symbols
 from fp4sub.errors import Fp4subError, InputError
 from fp4sub.extensions.architectures import nvcc_flags
@@ -92,22 +93,16 @@ class _Compiler:
         """Its files are compiled at once, as ninja does. Findings with no line get `line`."""
         with ThreadPoolExecutor() as pool:
             files = list(pool.map(lambda file: self._compile(extension, file), extension.sources))
-        builds = [file.build for file in files]
-        findings = [finding for build in builds for finding in build.findings]
-        folders = [file.host_folder for file in files if file.host_folder]
-        if len(folders) == len(files):
-            findings += check_symbols(extension, folders)
-        return Build(
-            compiler=" and ".join(build.compiler for build in builds if build.compiler),
-            seconds=max((build.seconds for build in builds), default=0),
-            cached=all(build.cached for build in builds),
-            kernels=tuple(kernel for build in builds for kernel in build.kernels),
-            findings=tuple(structs.replace(each, line=each.line or line) for each in findings),
-            skipped=next((build.skipped for build in builds if build.skipped), ""),
-            exit_status=max((build.exit_status for build in builds), default=0),
-        )
+        build = Build.of_all([each for each, _ in files])
+        findings = list(build.findings)
+        if len(folders := [folder for _, folder in files if folder]) == len(files):
+            symbols = check_symbols(extension, folders)
+            findings += remembered((extension, folders), list[Finding], lambda: list(symbols))[0]
+        placed = (structs.replace(each, line=each.line or line) for each in findings)
+        return structs.replace(build, findings=tuple(placed))
 
-    def _compile(self, extension: Extension, file: str) -> Compiled:
+    def _compile(self, extension: Extension, file: str) -> tuple[Build, Path | None]:
+        """Without a folder if it did not compile."""
         arch, is_hip = self.target.gpu.arch, self.target.gpu == MI355X
         findings: list[Finding] = []
         try:
@@ -123,20 +118,18 @@ class _Compiler:
             try:
                 build, folder = compile_file(extension, flags, arch)
             except CompilerError as error:
-                build, folder = Build(findings=self._errors(error, extension)), None
+                return Build(findings=(*self._errors(error, extension), *findings)), None
         except Fp4subError as error:
-            build, folder = Build.stopped_by(error), None
-        if folder:
-            source = extension.sources[file]
-            lines = LineMap(source, self.text)
-            for number, name in local_headers(extension, source, flags, folder, self.imported_at):
-                line = lines.line(number)
-                findings.append(only_here("headers", name, INLINE_IT, line, self.target))
-        return Compiled(structs.replace(build, findings=(*build.findings, *findings)), folder)
+            return Build.stopped_by(error).with_findings(findings), None
+        source = extension.sources[file]
+        for number, name in local_headers(extension, source, flags, folder, self.imported_at):
+            line = LineMap(source, self.text).line(number)
+            findings.append(only_here("headers", name, INLINE_IT, line, self.target))
+        return build.with_findings(findings), folder
 
     def _errors(self, error: CompilerError, extension: Extension) -> tuple[Finding, ...]:
         diagnostics = diagnose(error, extension, self.text, self.target.gpu.arch)
         if header := missing_header(error.log):
             message = f"{header} is neither here nor known to be on the runner. {INLINE_IT}"
-            return (Finding("headers", message, diagnostics[0].line),)
+            return (Finding("headers", message, diagnostics[0][1]),)
         return tuple(Finding("compiler", *diagnostic) for diagnostic in diagnostics)

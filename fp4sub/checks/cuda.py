@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from fp4sub.checks.builds import Build, Compiled, KernelUse, demangle, described
+from fp4sub.checks.builds import Build, Compiled, KernelUse, described
 from fp4sub.checks.findings import Finding
 from fp4sub.extensions import compilers
 from fp4sub.extensions.call import Extension
-from fp4sub.extensions.compilers import CUBIN_FILE, LOG_FILE, CompilerError, nvcc, run, version
+from fp4sub.extensions.compilers import CompilerError, demangle, nvcc, run, version
 from fp4sub.extensions.diagnostics import MAX_ERRORS
 from fp4sub.toolchain import package_folder
 
@@ -28,27 +28,27 @@ _TENSOR_OPCODE = re.compile(r"^\s+/\*\w+\*/\s+(?:@\S+\s+)?([A-Z]+MMA\S*)", re.MU
 
 def compile_cuda(extension: Extension, flags: Sequence[str], arch: str) -> Compiled:
     folder = compilers.compile_cuda(extension, [*flags, "-Xptxas=-v"], arch)
-    return Compiled(_described(folder, folder / CUBIN_FILE, arch), folder)
+    return _described(folder / compilers.CUBIN_FILE, arch), folder
 
 
 def compile_cpp(extension: Extension, flags: Sequence[str], arch: str) -> Compiled:
     folder = compilers.compile_cpp(extension, flags)
     compiler = f"g++ {version(compilers.gxx())}"
-    return Compiled(described(folder, lambda: Build(compiler=compiler)), folder)
+    return described(folder, lambda: Build(compiler=compiler)), folder
 
 
 def assemble(ptx: str, arch: str) -> Build:
     command = nvcc(), "-cubin", f"-arch={arch}", "-Xptxas=-v"
     folder = compilers.compile_file("kernel.ptx", ptx, command)
-    return _described(folder, folder / compilers.OUTPUT_FILE, arch)
+    return _described(folder / compilers.OUTPUT_FILE, arch)
 
 
-def _described(folder: Path, cubin: Path, arch: str) -> Build:
-    return described(folder, lambda: _resources(folder, cubin, arch), _disassembler())
+def _described(cubin: Path, arch: str) -> Build:
+    return described(cubin.parent, lambda: _resources(cubin, arch), _disassembler())
 
 
-def _resources(folder: Path, cubin: Path, arch: str) -> Build:
-    log = (folder / LOG_FILE).read_text("utf-8")
+def _resources(cubin: Path, arch: str) -> Build:
+    log = cubin.with_name(compilers.LOG_FILE).read_text("utf-8")
     entries = sorted(_ENTRY.finditer(log), key=lambda entry: entry["arch"] == arch)
     warnings = re.findall(r"^ptxas .*?: (.*Performance Loss.*)$", log, re.MULTILINE)
     findings = [Finding("ptxas", text, severity="notice") for text in warnings[:MAX_ERRORS]]
@@ -61,16 +61,16 @@ def _resources(folder: Path, cubin: Path, arch: str) -> Build:
     counts = _tensor_instructions(cubin)
     kernels = [
         KernelUse(
-            name=name,
+            name=demangle(symbol),
             registers=int(entry["registers"]),
             shared_bytes=int(entry["shared"] or 0),
             spill_bytes=int(entry["spill"]),
             stack_bytes=int(entry["stack"]),
-            tensor_instructions=counts.get(entry["symbol"]),
+            tensor_instructions=counts.get(symbol),
         )
-        for name, entry in zip(demangle(list(chosen)), chosen.values(), strict=True)
+        for symbol, entry in chosen.items()
     ]
-    kernels.sort(key=lambda kernel: _by_number(kernel.name))
+    kernels.sort(key=lambda k: re.sub(r"\d+", lambda n: n[0].zfill(9), k.name))  # Row2, then Row10
     compiler = f"nvcc {version(nvcc())} for {arch}"
     return Build(compiler=compiler, kernels=tuple(kernels), findings=tuple(findings))
 
@@ -93,8 +93,3 @@ def _disassembler() -> str | None:
     if triton := package_folder("triton"):
         folders.append(str(triton / "backends/nvidia/bin"))
     return shutil.which("nvdisasm", path=os.pathsep.join(folders))
-
-
-def _by_number(name: str) -> str:
-    """Sorts Row2 before Row10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(9), name)

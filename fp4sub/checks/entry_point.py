@@ -5,6 +5,7 @@ It is a fault only if it is one whichever branches run.
 
 import ast
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from fp4sub.checks.findings import Finding
 
@@ -20,7 +21,7 @@ _AT_IMPORT = {  # the tests whose outcome is known
     "typing.TYPE_CHECKING": False,
 }
 
-Bindings = set[ast.AST]  # the definitions and values that a name may have
+Bindings = set[Any]  # the definitions and values that a name may have
 
 
 def check_entry_point(module: ast.Module) -> Iterator[Finding]:
@@ -32,9 +33,9 @@ def check_entry_point(module: ast.Module) -> Iterator[Finding]:
         message = f"only running this line tells whether the file defines {ENTRY_POINT}."
         yield Finding("entry point", message, line, "notice")
     elif faults:
-        first = min(faults, key=_line)
+        first = min(faults, key=lambda binding: binding.lineno)
         message = f"the runner calls {ENTRY_POINT}(data), and this {faults[first]}."
-        yield Finding("entry point", message, _line(first))
+        yield Finding("entry point", message, first.lineno)
     else:
         message = (
             f"nothing defines {ENTRY_POINT} when the runner imports the file. "
@@ -59,11 +60,11 @@ def _holds(test: ast.expr) -> bool | None:
 def _after(body: Sequence[ast.stmt], name: str, bindings: Bindings) -> Bindings:
     for statement in imported_statements(body):
         match statement:
-            case ast.Delete(targets) if any(_is_name(target, name) for target in targets):
+            case ast.Delete(targets) if name in map(ast.unparse, targets):
                 bindings = set()
-            case ast.Assign([target], value) if _is_name(target, name):
+            case ast.Assign([ast.Name(bound)], value) if bound == name:
                 bindings = {value}
-            case ast.AnnAssign(target, _, value) if _is_name(target, name):
+            case ast.AnnAssign(ast.Name(bound), _, value) if bound == name:
                 bindings = {value} if value else bindings
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
                 bindings = {statement} if statement.name == name else bindings
@@ -87,10 +88,10 @@ def _within(node: ast.AST, name: str) -> Iterator[ast.AST]:
                 parts += ast.iter_child_nodes(part)
 
 
-def _resolved(binding: ast.AST, module: ast.Module) -> ast.AST:
+def _resolved(binding: ast.AST, module: ast.Module) -> Any:
     """The definition behind `custom_kernel = other`, if there is just one."""
     if isinstance(binding, ast.Name) and isinstance(binding.ctx, ast.Load):
-        earlier = [statement for statement in module.body if _end(statement) < binding.lineno]
+        earlier = [each for each in module.body if (each.end_lineno or 0) < binding.lineno]
         if len(others := _after(earlier, binding.id, set())) == 1:
             return others.pop()
     return binding
@@ -124,15 +125,3 @@ def _dynamic_bindings(module: ast.Module) -> Iterator[int]:
                 yield node.lineno
             case ast.FunctionDef("__getattr__") if node.col_offset == 0:
                 yield node.lineno
-
-
-def _is_name(node: ast.AST, name: str) -> bool:
-    return isinstance(node, ast.Name) and node.id == name
-
-
-def _line(node: ast.AST) -> int:
-    return getattr(node, "lineno", 0)
-
-
-def _end(statement: ast.stmt) -> int:
-    return statement.end_lineno or statement.lineno

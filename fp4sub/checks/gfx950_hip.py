@@ -1,15 +1,16 @@
-"""Compile a submission's HIP with plain clang, against the HIP headers in Triton's wheel."""
+"""Compile HIP with plain clang and the headers in Triton's wheel, and report on each kernel."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from fp4sub.checks.builds import Build, Compiled, demangle, described
-from fp4sub.checks.gfx950 import listings
+from fp4sub.checks.builds import Build, Compiled, KernelUse, described
 from fp4sub.clang import clang
 from fp4sub.errors import MissingError, SubmissionError
 from fp4sub.extensions.call import CPP_FILE, CUDA_FILE, Extension, without_comments
-from fp4sub.extensions.compilers import OUTPUT_FILE, common_flags, compile_file
+from fp4sub.extensions.compilers import OUTPUT_FILE, common_flags, compile_file, demangle
 from fp4sub.toolchain import INSTALL_RUN, package_folder
 
 # The standard and the macros are those of torch 2.10's `load_inline`.
@@ -24,6 +25,31 @@ _DEVICE_FLAGS = (
     f"-Wp,-dependency-file,device.d,-MT,{OUTPUT_FILE},-sys-header-deps",
 )
 _TORCH_HEADER = re.compile(r'#\s*include\s*[<"]((?:torch|ATen|c10)/[\w/.]+)')
+_KERNEL = re.compile(
+    r"^(?P<symbol>\w+):[^\n]*@(?P=symbol)\n(?P<code>.*?)^\s*\.amdhsa_kernel (?P=symbol)\n"
+    r"(?P<summary>.*?; Occupancy)",
+    re.DOTALL | re.MULTILINE,
+)
+
+
+class Listing(NamedTuple):
+    """One kernel in an assembly file."""
+
+    symbol: str
+    opcodes: Counter[str]
+    registers: int
+    lds_bytes: int
+    scratch_bytes: int
+
+    def use(self, name: str, launch_lds_bytes: int | None) -> KernelUse:
+        return KernelUse(
+            name=name,
+            registers=self.registers,
+            shared_bytes=self.lds_bytes,
+            launch_shared_bytes=launch_lds_bytes,
+            spill_bytes=self.scratch_bytes,
+            tensor_instructions={op: n for op, n in self.opcodes.items() if "mfma" in op},
+        )
 
 
 def compile_hip(extension: Extension, flags: Sequence[str], arch: str) -> Compiled:
@@ -37,12 +63,11 @@ def compile_hip(extension: Extension, flags: Sequence[str], arch: str) -> Compil
 
     def resources() -> Build:
         kernels = listings((device / OUTPUT_FILE).read_text("utf-8", "replace"))
-        names = demangle([kernel.symbol for kernel in kernels])
         dynamic_lds = None if re.search(r"extern\s+__shared__", extension.cuda) else 0
-        uses = (kernel.use(name, dynamic_lds) for kernel, name in zip(kernels, names, strict=True))
+        uses = (kernel.use(demangle(kernel.symbol), dynamic_lds) for kernel in kernels)
         return Build(compiler=f"clang {clang().version} for {arch}", kernels=tuple(uses))
 
-    return Compiled(described(device, resources), host)
+    return described(device, resources), host
 
 
 def compile_for_device(extension: Extension, flags: Sequence[str]) -> Path:
@@ -52,7 +77,16 @@ def compile_for_device(extension: Extension, flags: Sequence[str]) -> Path:
 
 def compile_cpp(extension: Extension, flags: Sequence[str], arch: str) -> Compiled:
     folder = _compile(extension, CPP_FILE, "-x", "c++", *flags, "-c")
-    return Compiled(described(folder, lambda: Build(compiler=f"clang {clang().version}")), folder)
+    return described(folder, lambda: Build(compiler=f"clang {clang().version}")), folder
+
+
+def listings(assembly: str) -> Iterator[Listing]:
+    """The assembly may be clang's or Triton's."""
+    for kernel in _KERNEL.finditer(assembly):
+        figures = dict(re.findall(r"^; (\w+): (\d+)", kernel["summary"], re.MULTILINE))
+        opcodes = Counter(re.findall(r"^\t([a-z]\w+)", kernel["code"], re.MULTILINE))
+        sizes = (int(figures[name]) for name in ("TotalNumVgprs", "LDSByteSize", "ScratchSize"))
+        yield Listing(kernel["symbol"], opcodes, *sizes)
 
 
 def _compile(extension: Extension, file: str, *flags: str) -> Path:

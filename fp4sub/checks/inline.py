@@ -64,8 +64,8 @@ class _Reader:
         self.module = module
         nodes = list(ast.walk(module))
         aliases = (node for node in nodes if isinstance(node, ast.alias))
-        self.loaders = {"load_inline", *(a.asname for a in aliases if a.name == "load_inline")}
-        self.loaders.discard(None)
+        self.loaders = {a.asname or a.name for a in aliases if a.name == "load_inline"}
+        self.loaders.add("load_inline")
         self.builders: dict[str, Function] = {}  # the functions that lead to a build
         callees = {node: _callees(node) for node in nodes if isinstance(node, Function)}
         for _ in range(MAX_CALL_DEPTH):
@@ -87,7 +87,7 @@ class _Reader:
         self._run(self.module.body, self.globals)
         # Some files build on the first call. Start from the builders that no other one calls.
         called = {name for function in self.builders.values() for name in _callees(function)}
-        called |= {_callee(call) for call in self._builds_in(self.module)}
+        called |= {_name(call.func) for call in self._builds_in(self.module)}
         for name, function in self.builders.items():
             if name not in called or name == ENTRY_POINT:
                 self._enter(function, None, self.globals)
@@ -102,7 +102,7 @@ class _Reader:
 
     def _builds_in(self, node: ast.AST) -> Iterator[ast.Call]:
         """The calls that lead to a build, but for those in the bodies of functions."""
-        if isinstance(node, ast.Call) and _callee(node) in self.loaders | self.builders.keys():
+        if isinstance(node, ast.Call) and _name(node.func) in self.loaders | self.builders.keys():
             yield node
         if not isinstance(node, Function):
             for child in ast.iter_child_nodes(node):
@@ -149,10 +149,10 @@ class _Reader:
         _forget(statement, scope)
 
     def _call(self, call: ast.Call, scope: Scope) -> None:
-        if _callee(call) in self.loaders:
+        if _name(call.func) in self.loaders:
             self.calls.append(self._inline_call(call, scope))
         elif self.depth < MAX_CALL_DEPTH:
-            self._enter(self.builders[_callee(call)], call, scope)
+            self._enter(self.builders[_name(call.func)], call, scope)
 
     def _inline_call(self, call: ast.Call, scope: Scope) -> InlineCall:
         values: dict[str, Any] = {}
@@ -234,10 +234,6 @@ def _forget(root: ast.AST, scope: Scope) -> None:
         scope.pop(name, None)
 
 
-def _callee(call: ast.Call) -> str:
-    return _name(call.func)
-
-
 def _name(node: ast.expr) -> str:
     return getattr(node, "id", None) or getattr(node, "attr", "")
 
@@ -247,7 +243,7 @@ def _texts(root: ast.AST) -> set[object]:
 
 
 def _callees(function: Function) -> set[str]:
-    return {_callee(node) for node in ast.walk(function) if isinstance(node, ast.Call)}
+    return {_name(node.func) for node in ast.walk(function) if isinstance(node, ast.Call)}
 
 
 def _arguments(call: ast.Call, names: Sequence[str]) -> dict[str, ast.expr]:

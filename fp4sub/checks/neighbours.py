@@ -32,7 +32,5 @@ def check_imports(module: ast.Module, folder: Path, target: Target | None) -> It
             stem = folder.joinpath(*name.split("."))
             is_local = stem.with_suffix(".py").is_file() or (stem / "__init__.py").is_file()
             if is_local and name.partition(".")[0] not in _ON_THE_RUNNER:
-                what = f"the module {name}"
-                yield only_here(
-                    "imports", what, "Put its code in this file.", statement.lineno, target
-                )
+                remedy = "Put its code in this file."
+                yield only_here("imports", f"the module {name}", remedy, statement.lineno, target)

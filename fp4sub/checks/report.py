@@ -12,7 +12,6 @@ from msgspec import Struct, structs
 from fp4sub.boards import Shape, Target
 from fp4sub.checks.builds import WARM_UP_SECONDS, Build, KernelUse
 from fp4sub.checks.compilation import compile_submission, has_source
-from fp4sub.checks.examples import example_shapes
 from fp4sub.checks.findings import Finding
 from fp4sub.checks.gate import by_architecture
 from fp4sub.checks.origins import with_origins
@@ -20,6 +19,7 @@ from fp4sub.checks.rules import Step, check_rules
 from fp4sub.errors import InputError, SubmissionError
 from fp4sub.kernels.triton_gemm import TritonGemm
 from fp4sub.render import Submission
+from fp4sub.tables.reach import example_shapes
 
 COMPILATION = "compilation"
 

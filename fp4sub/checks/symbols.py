@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from fp4sub.checks.builds import demangle
 from fp4sub.checks.findings import Finding
 from fp4sub.extensions.call import Extension
-from fp4sub.extensions.compilers import OUTPUT_FILE, run
+from fp4sub.extensions.compilers import OUTPUT_FILE, demangle, run
 
 # What torch, Python, the C++ library and the vendors' libraries define.
 _LIBRARY_NAME = re.compile(
@@ -38,8 +37,8 @@ def check_symbols(extension: Extension, folders: Sequence[Path]) -> Iterator[Fin
         return  # another library may define anything
 
     words = set(re.findall(r"\w+", extension.cuda + extension.cpp))
-    undefined = sorted(used - defined)
-    for symbol, name in zip(undefined, demangle(undefined), strict=True):
+    for symbol in sorted(used - defined):
+        name = demangle(symbol)
         bare = re.match(r"(?:\w+::)*(\w+)(?=$|[<\[])", name)
         if not bare or bare[1] not in words or _LIBRARY_NAME.match(name):
             continue

@@ -2,7 +2,6 @@
 
 import ctypes
 import re
-import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ from fp4sub.emulator.reports import SCHEDULES, Counts, Fault, Schedule
 from fp4sub.emulator.source_map import SourceMap
 from fp4sub.emulator.translate import Program, translate
 from fp4sub.extensions.call import CUDA_FILE, Extension
-from fp4sub.extensions.compilers import PTX_FILE
+from fp4sub.extensions.compilers import PTX_FILE, demangle
 
 SECONDS_PER_LAUNCH = 120
 
@@ -196,12 +195,6 @@ class Device:
 @cache
 def device() -> Device:
     return Device()
-
-
-def demangle(symbol: str) -> str:
-    """A C++ function's name without its parameters. c++filt comes with g++'s linker."""
-    command = ["c++filt", "--no-params", symbol]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
 
 def _initial_bytes(variable: Variable) -> bytes:

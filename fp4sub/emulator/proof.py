@@ -17,8 +17,9 @@ from pathlib import Path
 from typing import Any
 
 from fp4sub.emulator import proof_input
-from fp4sub.emulator.device import Launch, demangle
+from fp4sub.emulator.device import Launch
 from fp4sub.emulator.reports import Outcome, Proof
+from fp4sub.extensions.compilers import demangle
 
 SECONDS_PER_KERNEL = 240
 MEBIBYTES_PER_PROOF = 3000

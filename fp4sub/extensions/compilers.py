@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sysconfig
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
 
@@ -90,6 +90,11 @@ def version(*compiler: str | Path) -> str:
     return found[0] if found else "of unknown version"
 
 
+def demangle(symbol: str) -> str:
+    """A C++ function's name without its parameters. c++filt comes with the host's compiler."""
+    return run(["c++filt", "--no-params", symbol]).strip().replace("(anonymous namespace)::", "")
+
+
 def torch_includes() -> list[Path]:
     folders = [Path(sysconfig.get_path("include"))]
     if torch := package_folder("torch"):
@@ -120,26 +125,20 @@ def compile_cuda(extension: Extension, flags: Sequence[str], arch: str) -> Path:
     if not any(re.match(r"--?std\b", flag) for flag in flags):
         command.append("-std=c++20")
     command += "--keep", "--keep-dir=.", "-c"
-    plan = run([*command, "--dryrun", CUDA_FILE])
-    image = Path(loaded_image(plan, arch).file).name
-    kept = {PTX_FILE: image}
-    if assembled := re.search(rf'([\w.]+\.ptx)" +-o "[./]*{re.escape(image)}"', plan):
-        kept = {PTX_FILE: assembled[1], CUBIN_FILE: image}
-    return compile_file(CUDA_FILE, extension.cuda, command, kept)
+    return compile_file(CUDA_FILE, extension.cuda, command, arch)
 
 
-def compile_file(
-    file: str, source: str, command: Command, kept: Mapping[str, str] | None = None
-) -> Path:
-    """The build's folder. `kept` names the compiler's intermediate files that are wanted there."""
+def compile_file(file: str, source: str, command: Command, arch: str = "") -> Path:
+    """The build's folder. Given nvcc and an `arch`, it has the code that such a GPU would load."""
 
     def build(folder: Path) -> None:
+        kept = _loaded_files(run([*command, "--dryrun", file]), arch) if arch else {}
         (folder / file).write_text(source, "utf-8", "replace")
         began = time.perf_counter()
         log = run([*command, "-MD", "-MF", "headers.d", file, "-o", OUTPUT_FILE], folder)
         (folder / SECONDS_FILE).write_text(str(time.perf_counter() - began))
         (folder / LOG_FILE).write_text(log, "utf-8")
-        for name, intermediate in (kept or {}).items():
+        for name, intermediate in kept.items():
             (folder / intermediate).rename(folder / name)
         for path in folder.glob(f"{Path(file).stem}*"):
             if path.name != file:
@@ -147,5 +146,12 @@ def compile_file(
 
     variables = [os.environ.get(name) for name in INCLUDE_VARIABLES]
     compiler = version(*takewhile(lambda word: not str(word).startswith("-"), command))
-    recipe = file, source, command, kept, compiler, variables, Path(__file__).read_bytes()
+    recipe = file, source, command, arch, compiler, variables, Path(__file__).read_bytes()
     return cached("objects", recipe, build)
+
+
+def _loaded_files(plan: str, arch: str) -> dict[str, str]:
+    """The names that nvcc's `plan` has for them among its intermediate files."""
+    image = Path(loaded_image(plan, arch).file).name
+    assembled = re.search(rf'([\w.]+\.ptx)" +-o "[./]*{re.escape(image)}"', plan)
+    return {PTX_FILE: assembled[1], CUBIN_FILE: image} if assembled else {PTX_FILE: image}

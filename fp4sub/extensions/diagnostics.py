@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from fp4sub.errors import MissingError
 from fp4sub.extensions.architectures import missing_flag
@@ -30,9 +29,7 @@ _ERROR = re.compile(r"\b(?:error|fatal)\b[^:]{0,20}:")
 _MISSING_HEADER = re.compile(r"fatal error: (?:(.+): No such file|'(.+)' file not found)")
 
 
-class Diagnostic(NamedTuple):
-    message: str
-    line: int | None = None  # the submission's
+Diagnostic = tuple[str, int | None]  # a message, and the submission's line
 
 
 def diagnose(
@@ -48,14 +45,12 @@ def diagnose(
     maps = {file: LineMap(source, submission) for file, source in extension.sources.items()}
     diagnostics = []
     for text in list(dict.fromkeys(_errors(error.log)))[:MAX_ERRORS]:
-        if (place := _PLACE.match(text)) and place[1] in maps:
-            line = maps[place[1]].line(int(place[2]))
-            diagnostics.append(Diagnostic(text[place.end() :] if line else text, line))
-        else:
-            diagnostics.append(Diagnostic(text))
+        place = _PLACE.match(text)
+        line = maps[place[1]].line(int(place[2])) if place and place[1] in maps else None
+        diagnostics.append((text[place.end() :] if place and line else text, line))
     if remedy := missing_flag(error.log, arch):
-        return [Diagnostic(f"{diagnostics[0].message}: {remedy}")]
-    return diagnostics or [Diagnostic(str(error))]
+        return [(f"{diagnostics[0][0]}: {remedy}", None)]
+    return diagnostics or [(str(error), None)]
 
 
 def missing_header(log: str) -> str | None:

@@ -22,10 +22,11 @@ from fp4sub.boards import Board, Gpu, Shape
 from fp4sub.emulator.placement import Place, place_of, put
 from fp4sub.emulator.reports import Counts, Fault, Proof, Schedule
 from fp4sub.errors import Fp4subError, InputError, MissingError, SubmissionError
+from fp4sub.extensions.architectures import missing_flag
 from fp4sub.harness.jobs import Job, Machine
 from fp4sub.harness.limits import EMULATORS, is_emulated, require_gpu
 from fp4sub.harness.problems.problem import Data
-from fp4sub.toolchain import cache_dir, cuda_home
+from fp4sub.toolchain import cache_dir, cuda_home, local_gpu
 
 CustomKernel = Callable[[Any], Any]
 LOST = "After that fault, the GPU runs no more shapes in this process."
@@ -169,8 +170,15 @@ def _lock_builds_by_flock() -> None:
     baton.try_acquire, baton.release = acquire, lambda held: held.flock.close()
 
 
-def describe(error: Exception, path: Path) -> str:
-    """An exception, with the last line of the submission that it passed through."""
+def line_in(error: BaseException, path: Path) -> int | None:
+    """The last line of the submission that an exception passed through."""
     frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-    place = f" on line {frames[-1].lineno}" if frames else ""
-    return f"{type(error).__name__}{place}: {error}"
+    return frames[-1].lineno if frames else None
+
+
+def describe(error: Exception, path: Path) -> str:
+    """An exception, with the flag that would mend it if it is from one of torch's builds."""
+    place = f" on line {line}" if (line := line_in(error, path)) else ""
+    gpu = local_gpu() if "ptxas" in str(error) else None
+    remedy = gpu and missing_flag(str(error), gpu.arch)
+    return f"{type(error).__name__}{place}: {error}" + (f"\nThe cause: {remedy}" if remedy else "")

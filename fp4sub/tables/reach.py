@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 
-from fp4sub.boards import Board
-from fp4sub.tables.rows import Span
+from fp4sub.boards import Board, Shape
+from fp4sub.boards.shapes import grouped
+from fp4sub.tables.rows import Span, Table
 
 Box = dict[str, range]  # for each of a board's dimensions, some of the sizes that it takes
 
@@ -39,6 +40,21 @@ def unclaimed(box: Box, above: Sequence[Box]) -> Box | None:
         else:
             return part
     return None
+
+
+def example_shapes(board: Board, table: Table) -> list[Shape]:
+    """The board's shapes, and one for each configuration that serves none of them."""
+    shapes = [*board.ranked, *board.tests]
+    served = {table.row_for(shape).config for shape in shapes}
+    boxes = [box_of(row.when, board) for row in table.rows]
+    usual = board.ranked[-1].extents
+    for index, row in enumerate(table.rows):
+        if row.config not in served and (box := unclaimed(boxes[index], boxes[:index])):
+            served.add(row.config)
+            size = usual | {key: min(max(usual[key], box[key][0]), box[key][-1]) for key in box}
+            shape = grouped([size["m"]] * size["g"], size["n"], size["k"])
+            shapes.append(shape._replace(l=size["l"]))
+    return shapes
 
 
 def _without(box: Box, hole: Box) -> Iterator[Box]:
