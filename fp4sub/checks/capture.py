@@ -7,7 +7,6 @@ import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 from unittest.mock import MagicMock
 
@@ -15,9 +14,7 @@ import torch
 import torch.utils.cpp_extension
 
 from fp4sub.boards import Gpu, Target
-from fp4sub.boards.gpus import MI355X
 from fp4sub.checks.inline import InlineCall
-from fp4sub.emulator.gfx950.torch_patches import PROPERTIES
 from fp4sub.emulator.torch_patches import Replacement, as_gpu
 from fp4sub.errors import MissingError, SubmissionError
 from fp4sub.extensions.call import load_inline
@@ -75,17 +72,5 @@ def without_building(
         (torch._ops._OpNamespace, "__getattr__", find_operator),
         (ctypes, "CDLL", open_library),
     ]
-    with as_gpu(_properties(gpu), [*replacements, *more]):
+    with as_gpu(gpu, [*replacements, *more]):
         yield calls
-
-
-def _properties(gpu: Gpu) -> SimpleNamespace:
-    if gpu == MI355X:
-        return PROPERTIES
-    major, minor = divmod(int(gpu.arch.strip("sm_a")), 10)
-    return SimpleNamespace(
-        name=f"NVIDIA {gpu.name}",
-        major=major,
-        minor=minor,
-        multi_processor_count=gpu.multiprocessors,
-    )

@@ -1,29 +1,16 @@
 """The structures of runtime/device.h and runtime/tensor_map.h, for ctypes."""
 
-from ctypes import (
-    CFUNCTYPE,
-    POINTER,
-    Structure,
-    c_bool,
-    c_char_p,
-    c_double,
-    c_int,
-    c_uint8,
-    c_uint32,
-    c_uint64,
-    c_void_p,
-    sizeof,
-)
-from typing import Self
+import ctypes
+from ctypes import c_bool, c_char_p, c_double, c_int, c_uint8, c_uint32, c_uint64, c_void_p
 
 Dim3 = c_uint32 * 3
 
 
-class Work(Structure):
+class Work(ctypes.Structure):
     _fields_ = (("bytes_loaded", c_uint64), ("mma_flops", c_uint64))
 
 
-class LaunchRecord(Structure):
+class LaunchRecord(ctypes.Structure):
     _fields_ = (
         ("kernel", c_int),
         ("grid", Dim3),
@@ -36,7 +23,7 @@ class LaunchRecord(Structure):
     )
 
 
-class TensorMap(Structure):
+class TensorMap(ctypes.Structure):
     MARK = 0x70616D74
 
     _fields_ = (
@@ -53,21 +40,14 @@ class TensorMap(Structure):
         ("steps", c_uint8 * 16),
     )
 
-    @classmethod
-    def find(cls, data: bytes, offset: int) -> Self | None:
-        if offset + sizeof(cls) > len(data):
-            return None
-        candidate = cls.from_buffer_copy(data, offset)
-        return candidate if candidate.mark == cls.MARK else None
+
+Lookup = ctypes.CFUNCTYPE(c_void_p, c_int, c_char_p)
+Report = ctypes.CFUNCTYPE(None, c_char_p, c_char_p, c_int, c_int, ctypes.POINTER(Dim3), c_int)
+Launched = ctypes.CFUNCTYPE(None, ctypes.POINTER(LaunchRecord))
+ListBlocks = ctypes.CFUNCTYPE(c_void_p)
 
 
-Lookup = CFUNCTYPE(c_void_p, c_int, c_char_p)
-Report = CFUNCTYPE(None, c_char_p, c_char_p, c_int, c_int, POINTER(Dim3), c_int)
-Launched = CFUNCTYPE(None, POINTER(LaunchRecord))
-ListBlocks = CFUNCTYPE(c_void_p)
-
-
-class Host(Structure):
+class Host(ctypes.Structure):
     _fields_ = (
         ("translate", Lookup),
         ("locate", Lookup),

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from fp4sub.emulator import abi, build
@@ -131,9 +131,8 @@ class Device:
 
     def _translate(self, module: int, name: bytes) -> int | None:
         loaded = self._modules[module]
-        program = translate(
-            loaded.module, name.decode(), len(self._kernels), lambda v: self._locate(loaded, v)
-        )
+        locate = partial(self._locate, loaded)
+        program = translate(loaded.module, name.decode(), len(self._kernels), locate)
         self._kernels.append((program, loaded))
         return ctypes.cast(ctypes.c_char_p(program.listing), ctypes.c_void_p).value
 
@@ -192,9 +191,7 @@ class Device:
             self._host.has_faulted = True
 
 
-@cache
-def device() -> Device:
-    return Device()
+device = cache(Device)
 
 
 def _initial_bytes(variable: Variable) -> bytes:

@@ -1,9 +1,9 @@
 """Every instruction form that the emulator runs. Anything else is refused by name."""
 
-from collections import defaultdict
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from fp4sub.emulator import rewrites
 from fp4sub.emulator.rewrites import Op, Ops, access, nothing
@@ -28,6 +28,7 @@ ACCESS = f"{ANY_TYPE} {SPACE} {ORDER} {CACHE} {VECTOR}"
 MBARRIER = f"{SHARED} {ORDER} b64"
 GROUP = "cta_group::1 cta_group::2"
 COPY = f"{SHARED} global L2::cache_hint multicast::cluster {GROUP}"
+STORE = f"{COPY} reduce {REDUCTION}"
 TENSOR = "tile 1d 2d 3d 4d 5d"
 SIGNALLED = "mbarrier::complete_tx::bytes"
 MATRICES = "m8n8 x1 x2 x4 trans shared shared::cta b16"
@@ -56,15 +57,7 @@ class Form:
     members: str | None = None  # which lanes must execute it together
 
 
-def _effect(
-    name: str,
-    options: str = "",
-    handler: str | None = None,
-    rewrite: Callable[[Op], Ops] | None = None,
-    members: str | None = None,
-) -> Form:
-    return Form(name, options, handler, rewrite, has_result=False, members=members)
-
+_effect = partial(Form, has_result=False)
 
 ARITHMETIC = [
     Form("mov", ANY_TYPE, rewrite=rewrites.move),
@@ -150,20 +143,12 @@ CONTROL = [
 ]
 
 BARRIERS = [
-    _effect("bar.warp.sync", handler="bar.warp"),
+    _effect("barrier.warp.sync", handler="bar.warp"),
     _effect("barrier.cluster.arrive", f"{ORDER} aligned", "cluster.arrive"),
     _effect("barrier.cluster.wait", f"{ORDER} aligned", "cluster.wait"),
-    *(
-        form
-        for bar in ("bar", "barrier")
-        for form in (
-            _effect(f"{bar}.sync", "cta aligned", "bar.sync", rewrites.named_barrier),
-            _effect(f"{bar}.arrive", "cta aligned", "bar.arrive", members=WHOLE_WARP),
-            Form(
-                f"{bar}.red", "cta aligned popc and or u32 pred", "bar.sync", rewrites.named_barrier
-            ),
-        )
-    ),
+    _effect("barrier.sync", "cta aligned", "bar.sync", rewrites.named_barrier),
+    _effect("barrier.arrive", "cta aligned", "bar.arrive", members=WHOLE_WARP),
+    Form("barrier.red", "cta aligned popc and or u32 pred", "bar.sync", rewrites.named_barrier),
     *(
         _effect(f"mbarrier.{name}", MBARRIER, rewrite=rewrites.with_count)
         for name in ("init", "inval", "expect_tx", "complete_tx")
@@ -187,18 +172,8 @@ COPIES = [
     _effect(f"cp.async.bulk.global.{SIGNALLED}", COPY, "bulk.load", access),
     _effect(f"cp.async.bulk.{SIGNALLED}", SHARED, "bulk.between_ctas"),
     _effect(f"cp.async.bulk.tensor.{SIGNALLED}", f"{COPY} {TENSOR}", "tensor.load", access),
-    _effect(
-        "cp.async.bulk.bulk_group",
-        f"{COPY} reduce {REDUCTION} {INTEGER} {FLOAT}",
-        "bulk.store",
-        access,
-    ),
-    _effect(
-        "cp.async.bulk.tensor.bulk_group",
-        f"{COPY} {TENSOR} reduce {REDUCTION}",
-        "tensor.store",
-        access,
-    ),
+    _effect("cp.async.bulk.bulk_group", f"{STORE} {INTEGER} {FLOAT}", "bulk.store", access),
+    _effect("cp.async.bulk.tensor.bulk_group", f"{STORE} {TENSOR}", "tensor.store", access),
     *(
         _effect(f"tensormap.replace.tile.{name}", f"{SPACE} b1024 b32 b64", f"tensormap.{name}")
         for name in ("global_address", "global_dim", "global_stride", "box_dim")
@@ -242,16 +217,12 @@ TCGEN05 = [
     ),
 ]
 
-_BY_FIRST_WORD = defaultdict(list)
-for _form in ARITHMETIC + MEMORY + CONTROL + BARRIERS + COPIES + TCGEN05:
-    _BY_FIRST_WORD[_form.name.partition(".")[0]].append(_form)
-
 
 @cache
 def find_form(opcode: str) -> Form | None:
-    words = opcode.split(".")
-    for form in _BY_FIRST_WORD.get(words[0], ()):
-        required = set(form.name.split("."))
-        if required <= set(words) <= required | set(form.options.split()):
+    first, *rest = re.sub(r"^bar\.", "barrier.", opcode).split(".")  # PTX has both spellings
+    for form in ARITHMETIC + MEMORY + CONTROL + BARRIERS + COPIES + TCGEN05:
+        word, *required = form.name.split(".")
+        if word == first and set(required) <= set(rest) <= {*required, *form.options.split()}:
             return form
     return None

@@ -1,10 +1,11 @@
-"""`load_inline`, building for the emulator. The host code sees CPU tensors as its CUDA tensors."""
+"""Torch's extensions, built for the emulator. Their host code sees CPU tensors as CUDA tensors."""
 
 import ctypes
 import importlib.util
 import os
 import re
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -31,22 +32,29 @@ _LIBRARY_CALL = re.compile(
     r"#\s*include\s*[<\"](cublas\w*|cudnn\w*)\.h|\b((?:at|torch)::(?:_scaled_|b|add)?m(?:m|atmul))\w*\("
 )
 _CUDA_LIBRARY = re.compile(r"-l(?:cu\w+|nv\w+|\w+_cuda)")
+_LIBRARIES = Path(torch.__file__).with_name("lib")
+_LINK_TORCH = f"-L{_LIBRARIES}", f"-Wl,-rpath,{_LIBRARIES}", "-lc10", "-ltorch_cpu"
+_STAND_INS = build.RUNTIME_SOURCES / "torch"
+
+
+@cache
+def adopt_tensors() -> None:
+    """From now on, every tensor that torch allocates is in the emulator's global memory."""
+    source, flags = "#include <allocator.cpp>", (f"-I{_STAND_INS}", "-O1")
+    allocator = call.Extension(cpp=source, cpp_flags=flags, link_flags=_LINK_TORCH)
+    device().load(allocator).emu_adopt_tensors()
 
 
 def load_inline(holder: Path, /, *arguments: Any, **keywords: Any) -> Any:
     """Takes torch's arguments after `holder`, the submission's file."""
     extension = call.load_inline(os.environ, *arguments, **keywords)
-    libraries = Path(torch.__file__).with_name("lib")
+    link_flags = (flag for flag in extension.link_flags if not _CUDA_LIBRARY.fullmatch(flag))
     adapted = replace(
         extension,
         cuda=_adapted(extension.cuda),
         cpp=_adapted(extension.cpp),
-        include_paths=(*extension.include_paths, str(build.RUNTIME_SOURCES / "torch")),
-        link_flags=(
-            *(flag for flag in extension.link_flags if not _CUDA_LIBRARY.fullmatch(flag)),
-            *(f"-L{libraries}", f"-Wl,-rpath,{libraries}"),
-            *("-lc10", "-ltorch_cpu", "-ltorch", "-ltorch_python"),
-        ),
+        include_paths=(*extension.include_paths, str(_STAND_INS)),
+        link_flags=(*link_flags, *_LINK_TORCH, "-ltorch", "-ltorch_python"),
     )
     with compiling(extension, holder, B200.arch):
         library = device().load(adapted, SourceMap(extension.cuda, holder))

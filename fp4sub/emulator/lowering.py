@@ -70,7 +70,7 @@ class Lowering:
             for temporary, argument in zip(inputs, call.operands[-1], strict=False):
                 yield Op("ld", ["local", "b64"], [temporary], [argument, "0"], lines=call.lines)
             yield Op(name, [], [], inputs, lines=call.lines)
-        elif name in self._module:
+        elif name in self._module.functions:
             callee = self._module.function(name)
             formals = [variable.name for variable in callee.results + callee.parameters]
             arguments = dict(zip(formals, actuals, strict=True))

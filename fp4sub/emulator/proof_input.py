@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from ctypes import sizeof
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def ptx(launch: Launch) -> str:
     for declaration in reversed(list(_BARE_REGISTERS.finditer(text))):
         if names := re.findall(r"(?<![\w%$<])([A-Za-z_][\w$]*)(<)?", declaration[1]):
             start, end = declaration.start(), closing_brace(text, declaration.start())
-            pattern = "|".join(re.escape(name) + r"\d*" * len(numbered) for name, numbered in names)
+            pattern = "|".join(re.escape(name) + (r"\d*" if count else "") for name, count in names)
             scope = re.sub(rf"(?<![\w%$.:])({pattern})(?![\w$.])", r"%bare_\1", text[start:end])
             text = text[:start] + scope + text[end:]
 
@@ -56,10 +57,10 @@ def description(launch: Launch, changes: Mapping[int, int]) -> dict[str, Any]:
         while offset < len(data):
             place = {"parameter": parameter, "offset": offset}
             word = int.from_bytes(data[offset : offset + 8], "little")
-            if offset % _MAP_ALIGNMENT == 0 and (found := abi.TensorMap.find(data, offset)):
+            if offset % _MAP_ALIGNMENT == 0 and (found := _tensor_map(data, offset)):
                 declarations.append({**place, "type": "tensor_map", "object": hex(word)})
-                maps.append({**place, "object": hex(word), **_tensor_map(found)})
-                size = len(bytes(found))
+                maps.append({**place, "object": hex(word), **found})
+                size = sizeof(abi.TensorMap)
             elif declared.is_pointer and not word:
                 scalars.append({**place, "type": "pointer", "value": None})
                 size = 8
@@ -97,7 +98,11 @@ def _number(kind: str, data: bytes, offset: int) -> Any:
     return np.frombuffer(data, dtype, 1, offset).item()
 
 
-def _tensor_map(encoded: abi.TensorMap) -> dict[str, Any]:
+def _tensor_map(data: bytes, offset: int) -> dict[str, Any] | None:
+    if offset + sizeof(abi.TensorMap) > len(data):
+        return None
+    if (encoded := abi.TensorMap.from_buffer_copy(data, offset)).mark != encoded.MARK:
+        return None
     rank, bits, span = encoded.rank, encoded.element_bits, encoded.swizzle_span
     return {
         "element_type": "16u4_align8b" if bits == 4 else f"u{bits}",

@@ -1,10 +1,9 @@
 """Parse the PTX that nvcc emits. ptxas has already accepted it, so this checks nothing."""
 
-import ast
-import operator
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -65,30 +64,24 @@ class Module:
         code = _COMMENT.sub(lambda match: match[1] or "", text)
         files = re.findall(r'\.file\s+(\d+)\s+"([^"]*)"', code)
         self._source_files = {number for number, path in files if path.endswith(source_name)}
-        self._functions: dict[str, tuple[re.Match[str], str]] = {}
+        self.functions: dict[str, tuple[re.Match[str], str]] = {}  # headers and bodies
         outside, position = [], 0
         while header := _HEADER.search(code, position):
             outside.append(code[position : header.start()])
             position = closing_brace(code, header.end())
-            self._functions[header[3]] = header, code[header.end() : position]
+            self.functions[header[3]] = header, code[header.end() : position]
         outside.append(code[position:].partition(".section")[0])
         self.variables = {variable.name: variable for variable in _variables("".join(outside))}
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._functions
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._functions)
-
     def function(self, name: str) -> Function:
-        header, body = self._functions[name]
+        header, body = self.functions[name]
         directives = {
             key: [int(number) for number in re.findall(r"\d+", values)]
             for key, values in re.findall(r"\.(\w+)([\d,\s]*)", header[5])
         }
         results, parameters = (list(_variables(text or "")) for text in (header[2], header[4]))
         function = Function(name, results, parameters, directives)
-        _BodyParser(function, _Locator(self._source_files)).parse(body)
+        _parse_body(body, function, _Locator(self._source_files))
         return function
 
     def source_lines(self, ptx_line: int) -> tuple[int, ...]:
@@ -159,48 +152,45 @@ class _Locator:
         self.lines = lines or self.lines
 
 
-class _BodyParser:
-    def __init__(self, function: Function, locator: _Locator) -> None:
-        self.function, self.locator = function, locator
+def _parse_body(body: str, function: Function, locator: _Locator) -> None:
+    scope = _Scope(f"#{function.name}", None)
+    # A label can be used before it is declared, so names are looked up afterwards.
+    statements: list[tuple[_Scope, tuple[int, ...], str, str]] = []
+    for number, (brace, location, label, statement) in enumerate(_STATEMENT.findall(body)):
+        if brace == "{":
+            scope = _Scope(f"#{number}{function.name}", scope)
+        elif brace:
+            scope = scope.parent or scope
+        elif location:
+            locator.move(location)
+        elif label:
+            scope.names.add(label)
+            statements.append((scope, locator.lines, label, ""))
+        elif statement.startswith(".") and not statement.startswith(".branchtargets"):
+            _declare(statement, scope, function)
+        elif statement:
+            statements.append((scope, locator.lines, "", statement))
 
-    def parse(self, body: str) -> None:
-        scope = _Scope(f"#{self.function.name}", None)
-        # A label can be used before it is declared, so names are looked up afterwards.
-        statements: list[tuple[_Scope, tuple[int, ...], str, str]] = []
-        for number, (brace, location, label, statement) in enumerate(_STATEMENT.findall(body)):
-            if brace == "{":
-                scope = _Scope(f"#{number}{self.function.name}", scope)
-            elif brace:
-                scope = scope.parent or scope
-            elif location:
-                self.locator.move(location)
-            elif label:
-                scope.names.add(label)
-                statements.append((scope, self.locator.lines, label, ""))
-            elif statement.startswith(".") and not statement.startswith(".branchtargets"):
-                self._declare(statement, scope)
-            elif statement:
-                statements.append((scope, self.locator.lines, "", statement))
+    code = function.body
+    for scope, lines, label, statement in statements:
+        if label:
+            code.append(label + scope.suffix)
+        elif statement.startswith(".branchtargets"):
+            targets = _NAME.sub(scope.qualify, statement.split(maxsplit=1)[1])
+            function.jump_tables[str(code.pop())] = _atoms(targets)
+        else:
+            code.append(_instruction(statement, scope, lines))
 
-        code = self.function.body
-        for scope, lines, label, statement in statements:
-            if label:
-                code.append(label + scope.suffix)
-            elif statement.startswith(".branchtargets"):
-                targets = _NAME.sub(scope.qualify, statement.split(maxsplit=1)[1])
-                self.function.jump_tables[str(code.pop())] = _atoms(targets)
-            else:
-                code.append(_instruction(statement, scope, lines))
 
-    def _declare(self, statement: str, scope: _Scope) -> None:
-        if registers := re.match(r"\.reg\s*((?:\.\w+\s*)+)(.*)", statement, re.DOTALL):
-            for name, count in re.findall(r"([\w$%]+)\s*(<\s*\d+\s*>)?", registers[2]):
-                (scope.numbered if count else scope.names).add(name)
-                if "b128" in registers[1]:
-                    scope.wide.add(name)
-        for variable in _variables(statement):
-            scope.names.add(variable.name)
-            self.function.variables[variable.name + scope.suffix] = variable
+def _declare(statement: str, scope: _Scope, function: Function) -> None:
+    if registers := re.match(r"\.reg\s*((?:\.\w+\s*)+)(.*)", statement, re.DOTALL):
+        for name, count in re.findall(r"([\w$%]+)\s*(<\s*\d+\s*>)?", registers[2]):
+            (scope.numbered if count else scope.names).add(name)
+            if "b128" in registers[1]:
+                scope.wide.add(name)
+    for variable in _variables(statement):
+        scope.names.add(variable.name)
+        function.variables[variable.name + scope.suffix] = variable
 
 
 def _instruction(statement: str, scope: _Scope, lines: tuple[int, ...]) -> Instruction:
@@ -224,19 +214,6 @@ def _atoms(text: str) -> list[str]:
     return [atom for atom in re.split(r"[,{}]|\|(?=[A-Za-z_$%])", "".join(text.split())) if atom]
 
 
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.LShift: operator.lshift,
-    ast.RShift: operator.rshift,
-    ast.BitAnd: operator.and_,
-    ast.BitOr: operator.or_,
-    ast.USub: operator.neg,
-    ast.Invert: operator.invert,
-}
-
-
 def is_literal(atom: str) -> bool:
     return atom[0] in "0123456789-~(." or atom == "WARP_SZ"
 
@@ -246,27 +223,21 @@ def literal_bits(atom: str, is_double: bool = False) -> int:
     """The 64 bits of a number or a constant expression."""
     if re.fullmatch("0[fF][0-9a-fA-F]{8}", atom):
         return int(atom[2:], 16)
-    try:
-        if re.fullmatch("0[dD][0-9a-fA-F]{16}", atom):
-            if is_double:
-                return int(atom[2:], 16)
-            value = struct.unpack(">d", bytes.fromhex(atom[2:]))[0]
-        else:
-            python = re.sub(r"\b0(?=\d)", "0o", atom.replace("WARP_SZ", "32").replace("U", ""))
-            value = _evaluate(ast.parse(python, mode="eval").body)
-    except (SyntaxError, KeyError):
-        raise UnsupportedError(f"the constant {atom}") from None
+    if not re.fullmatch("0[dD][0-9a-fA-F]{16}", atom):
+        value = _constant(atom)
+    elif is_double:
+        return int(atom[2:], 16)
+    else:
+        value = struct.unpack(">d", bytes.fromhex(atom[2:]))[0]
     if isinstance(value, float):
         return int.from_bytes(struct.pack(">d" if is_double else ">f", value))
     return int(value) % 2**64
 
 
-def _evaluate(node: ast.expr) -> Any:
-    match node:
-        case ast.Constant(value):
-            return value
-        case ast.UnaryOp(op, operand):
-            return _OPERATORS[type(op)](_evaluate(operand))
-        case ast.BinOp(left, op, right):
-            return _OPERATORS[type(op)](_evaluate(left), _evaluate(right))
-    raise KeyError(node)
+def _constant(atom: str) -> Any:
+    """Python reads these numbers and operators as PTX does."""
+    python = re.sub(r"\b0(?=\d)", "0o", atom.replace("WARP_SZ", "32").replace("U", ""))
+    if re.fullmatch(r"(?:[\da-fA-FoxX.+*&|~()-]|<<|>>)+", python):
+        with suppress(SyntaxError, NameError, TypeError):
+            return eval(python, {"__builtins__": {}})
+    raise UnsupportedError(f"the constant {atom}")

@@ -1,18 +1,18 @@
 """What a submission sees of Python and torch while it runs on the emulator."""
 
 import builtins
-import types
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
 import torch
 import torch.utils.cpp_extension
 
-from fp4sub.boards.gpus import B200
+from fp4sub.boards.gpus import B200, H100, MI355X, Gpu
 from fp4sub.emulator import inline
 from fp4sub.emulator.placement import CpuAsCuda, making_host_tensors
 from fp4sub.emulator.refusal import refuse
@@ -33,9 +33,11 @@ _LIBRARY_CALLS = {
     *("mm", "bmm", "addmm", "baddbmm", "mv", "matmul", "__matmul__", "einsum", "linear"),
 }
 
-_PROPERTIES = types.SimpleNamespace(
-    name="NVIDIA B200", major=10, minor=0, multi_processor_count=B200.multiprocessors
-)
+_MODELS = {  # the name and the compute capability that torch reports
+    B200: ("NVIDIA B200", 10, 0),
+    H100: ("NVIDIA H100", 9, 0),
+    MI355X: ("AMD Instinct MI355X", 9, 5),
+}
 
 Replacement = tuple[object, str, object]  # an owner, its attribute, and the new value
 
@@ -46,17 +48,19 @@ def _answer(value: object, *_: object, **__: object) -> object:
 
 @contextmanager
 def as_gpu(
-    properties: types.SimpleNamespace,
-    replacements: Sequence[Replacement],
-    on_call: Callable[[str], None] = lambda name: None,
+    gpu: Gpu, replacements: Sequence[Replacement], on_call: Callable[[str], None] = lambda _: None
 ) -> Iterator[None]:
     """Make the CPU pass for torch's only GPU. `on_call` hears of each torch function by name."""
+    model, major, minor = _MODELS[gpu]
+    properties = SimpleNamespace(name=model, major=major, minor=minor)
+    properties.multi_processor_count = gpu.multiprocessors
+    properties.gcnArchName = gpu.arch if gpu == MI355X else model
     answers = {
         "is_available": True,
         "device_count": 1,
         "current_device": 0,
-        "get_device_name": properties.name,
-        "get_device_capability": (properties.major, properties.minor),
+        "get_device_name": model,
+        "get_device_capability": (major, minor),
         "get_device_properties": properties,
         "device": nullcontext(),
         **dict.fromkeys(("init", "set_device", "synchronize", "empty_cache")),
@@ -98,7 +102,7 @@ def emulating(
 def torch_patches(submission: Path) -> AbstractContextManager[None]:
     """For the emulated B200."""
     replacements = emulating(partial(inline.load_inline, submission), _refuse_foreign_package)
-    return as_gpu(_PROPERTIES, replacements, _refuse_library_call)
+    return as_gpu(B200, replacements, _refuse_library_call)
 
 
 def _refuse_foreign_package(name: str) -> None:

@@ -1,7 +1,6 @@
 """Where a submission runs, and how it is imported there."""
 
 import fcntl
-import importlib.util
 import os
 import pkgutil
 import sys
@@ -10,7 +9,6 @@ import traceback
 import types
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -114,8 +112,7 @@ def hardware(gpu: Gpu) -> Backend:
         raise MissingError(f"torch {torch.__version__} sees no GPU. Install a build that does.")
     if torch.version.cuda:
         os.environ["CUDA_HOME"] = str(cuda_home())
-    software = f"torch {torch.__version__}"
-    machine = Machine("hardware", torch.cuda.get_device_name(), software)
+    machine = Machine("hardware", torch.cuda.get_device_name(), f"torch {torch.__version__}")
     return Backend(machine, torch.device("cuda"), torch.cuda.synchronize)
 
 
@@ -142,10 +139,8 @@ def load_submission(path: Path) -> CustomKernel:
     task = sys.modules["task"] = types.ModuleType("task")
     vars(task).update(input_t=Any, output_t=Any, TestSpec=dict)
 
-    loader = SourceFileLoader("submission", str(path))
-    spec = importlib.util.spec_from_file_location("submission", path, loader=loader)
-    assert spec is not None
-    module = sys.modules["submission"] = importlib.util.module_from_spec(spec)
+    module = sys.modules["submission"] = types.ModuleType("submission")
+    module.__file__ = str(path)
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except Fp4subError:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fp4sub.emulator import placement
-from fp4sub.emulator.allocator import adopt_tensors
 from fp4sub.emulator.device import Launch, device
+from fp4sub.emulator.inline import adopt_tensors
 from fp4sub.emulator.proof import Prover
 from fp4sub.emulator.refusal import UnsupportedError
 from fp4sub.emulator.reports import BLIND_SPOTS, SCHEDULES, Fault, Proof, Schedule

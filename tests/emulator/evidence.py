@@ -22,7 +22,7 @@ PROBED, UNPROVEN = "H100", "none"
 
 
 def opcodes(module):
-    bodies = (module.function(name).body for name in module)
+    bodies = (module.function(name).body for name in module.functions)
     forms = {item.opcode for body in bodies for item in body if not isinstance(item, str)}
     return {re.sub(r"(?<=^ld\.param)\.v\d", "", form) for form in forms}
 

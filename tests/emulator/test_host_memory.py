@@ -1,11 +1,10 @@
 """CPU tensors, which a kernel cannot reach, though in an emulator every tensor is on the CPU."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
 
+from fp4sub.boards.gpus import B200
 from fp4sub.emulator.torch_patches import as_gpu
 from tests.emulator.emulation import Emulated
 
@@ -100,7 +99,7 @@ def test_an_output_on_the_cpu_fails():
 
 @pytest.fixture
 def names():
-    with as_gpu(SimpleNamespace(name="", major=0, minor=0), []):
+    with as_gpu(B200, []):
         yield {"torch": torch, "np": np, "gpu": torch.ones(4, device="cuda"), "cpu": torch.ones(4)}
 
 

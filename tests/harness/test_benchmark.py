@@ -20,7 +20,6 @@ from fp4sub.errors import InputError
 from fp4sub.harness import benchmark, peers
 from fp4sub.harness.backends import Backend
 from fp4sub.harness.jobs import Job, Machine, Memory, Timing
-from fp4sub.harness.peers.variant import Variant
 from fp4sub.harness.problems import problem_for
 from fp4sub.harness.problems.gemv import Gemv
 from fp4sub.harness.problems.problem import multiply
@@ -226,9 +225,9 @@ def peer_of(**variants):
         gpu.seconds = seconds
         return [multiply(product, with_allowance=False).value * factor for product in products]
 
-    return lambda products, _: [
-        Variant(name, partial(run, products, *variant)) for name, variant in variants.items()
-    ]
+    return lambda products, _: {
+        name: partial(run, products, *variant) for name, variant in variants.items()
+    }
 
 
 def test_peers_are_checked_and_timed_in_their_fastest_variant(submission, monkeypatch, tmp_path):

@@ -1,6 +1,6 @@
 """Other people's ways to compute the same products, each timed in its fastest variant."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -8,9 +8,10 @@ from torch import Tensor
 
 from fp4sub.harness.jobs import Timing
 from fp4sub.harness.peers import cublas, humming_kernels
-from fp4sub.harness.peers.variant import Peer, Variant
-from fp4sub.harness.problems.problem import Data, Problem, Product, multiply
+from fp4sub.harness.problems.problem import Data, Problem, Product, Variants, multiply
 from fp4sub.harness.timing import MIN_SAMPLES, Stopwatch
+
+Peer = Callable[[list[Product], torch.dtype], Variants]
 
 PEERS: dict[str, Peer] = {
     "Humming": humming_kernels.variants,
@@ -33,30 +34,19 @@ def time_peers(problem: Problem, inputs: list[Data], watch: Stopwatch) -> dict[s
 
 
 def _fastest(peer: Peer, problem: Problem, calls: list[list[Product]], watch: Stopwatch) -> Timing:
-    timers = list(_timers(peer, problem, calls, watch))
-    return min(timers, key=lambda timer: timer(max_samples=MIN_SAMPLES).best)()
-
-
-def _timers(
-    peer: Peer, problem: Problem, calls: list[list[Product]], watch: Stopwatch
-) -> Iterator[Callable[..., Timing]]:
-    prepared = [peer(products, problem.dtype) for products in calls]
-    for variants in zip(*prepared, strict=True):
-        _verify(variants[0].run(), calls[0])
+    prepared = [peer(products, problem.dtype) for products in calls]  # the graphs use its tensors
+    timers = []
+    for name, first in prepared[0].items():
+        _verify(first(), calls[0])
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
-            _run_all(variants, problem)
-        method = f"{variants[0].name}; a graph of {len(calls)} calls on distinct inputs"
-        # The graph refers to the variants' tensors, so the timer has to keep them alive.
-        replay = partial(lambda graph, _: graph.replay(), graph, variants)
-        yield partial(watch.time, replay, len(calls), method)
-
-
-def _run_all(variants: Sequence[Variant], problem: Problem) -> None:
-    for variant in variants:
-        products = variant.run()
-        if variant.whole_job:
-            problem.finish(products)
+            for variants in prepared:
+                results = variants[name]()
+                if peer is cublas.after_unpacking:  # the one that is spared no part of the job
+                    problem.finish(results)
+        method = f"{name}; a graph of {len(calls)} calls on distinct inputs"
+        timers.append(partial(watch.time, graph.replay, len(calls), method))
+    return min(timers, key=lambda timer: timer(max_samples=MIN_SAMPLES).best)()
 
 
 def _verify(results: list[Tensor], products: list[Product]) -> None:

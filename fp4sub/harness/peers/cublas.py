@@ -7,20 +7,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fp4sub.harness.peers.variant import Variant
-from fp4sub.harness.problems.problem import Product, Quantised
+from fp4sub.harness.problems.problem import Product, Quantised, Variants
 
 Task = Callable[[], Tensor]
 
 
-def on_dequantised_operands(products: list[Product], dtype: torch.dtype) -> list[Variant]:
-    tasks: list[Task] = [
-        partial(torch.mm, a.dequantise(dtype), b.dequantise(dtype).T) for a, b in products
-    ]
-    return _orders(tasks, whole_job=False)
+def on_dequantised_operands(products: list[Product], dtype: torch.dtype) -> Variants:
+    operands = [(a.dequantise(dtype), b.dequantise(dtype).T) for a, b in products]
+    return _orders([partial(torch.mm, a, b) for a, b in operands])
 
 
-def after_unpacking(products: list[Product], dtype: torch.dtype) -> list[Variant]:
+def after_unpacking(products: list[Product], dtype: torch.dtype) -> Variants:
     from fp4sub.harness.peers.unpack import unpack
 
     def on_gpu(operand: Quantised) -> Quantised:
@@ -29,14 +26,14 @@ def after_unpacking(products: list[Product], dtype: torch.dtype) -> list[Variant
     def task(a: Quantised, b: Quantised) -> Tensor:
         return torch.mm(unpack(a, dtype), unpack(b, dtype).T)
 
-    return _orders([partial(task, on_gpu(a), on_gpu(b)) for a, b in products], whole_job=True)
+    return _orders([partial(task, on_gpu(a), on_gpu(b)) for a, b in products])
 
 
-def _orders(tasks: list[Task], whole_job: bool) -> list[Variant]:
+def _orders(tasks: list[Task]) -> Variants:
     """Small products fill the GPU better side by side, and large ones in turn."""
-    variants = [Variant("in turn", lambda: [task() for task in tasks], whole_job)]
+    variants: Variants = {"in turn": lambda: [task() for task in tasks]}
     if len(tasks) > 1:
-        variants.append(Variant("side by side", partial(_side_by_side, tasks), whole_job))
+        variants["side by side"] = partial(_side_by_side, tasks)
     return variants
 
 

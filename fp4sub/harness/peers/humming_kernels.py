@@ -8,13 +8,12 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
-from fp4sub.harness.peers.variant import Variant
-from fp4sub.harness.problems.problem import Product, Quantised
+from fp4sub.harness.problems.problem import Product, Quantised, Variants
 
 _SCALE_TYPES = {torch.float8_e4m3fn: "float8e4m3", torch.float8_e8m0fnu: "float8e8m0"}
 
 
-def variants(products: list[Product], dtype: torch.dtype) -> list[Variant]:
+def variants(products: list[Product], dtype: torch.dtype) -> Variants:
     # A vector is better off as the activation, whichever side the board has it on.
     flipped = all(len(b.codes) == 1 for _, b in products)
     pairs = [Product(b, a) for a, b in products] if flipped else products
@@ -25,28 +24,25 @@ def variants(products: list[Product], dtype: torch.dtype) -> list[Variant]:
     elif len(pairs) > 1 and len({b.codes.shape for _, b in pairs}) == 1:
         ways["one grouped layer"] = _grouped(pairs, dtype)
 
-    def run(way: Callable[[bool], list[Tensor]], overlap: bool) -> list[Tensor]:
-        return [result.T if flipped else result for result in way(overlap)]
+    def run(way: Callable[[bool], list[Tensor]], use_pdl: bool) -> list[Tensor]:
+        return [result.T if flipped else result for result in way(use_pdl)]
 
-    return [
-        Variant(
-            f"{name}, programmatic dependent launch" if overlap else name,
-            partial(run, way, overlap),
-        )
+    return {
+        name + suffix: partial(run, way, use_pdl)
         for name, way in ways.items()
-        for overlap in (False, True)
-    ]
+        for suffix, use_pdl in (("", False), (", programmatic dependent launch", True))
+    }
 
 
 def _separately(pairs: list[Product], dtype: torch.dtype) -> Callable[[bool], list[Tensor]]:
     layers = [(_layer(b, len(a.codes), dtype), a.dequantise(dtype)) for a, b in pairs]
-    return lambda overlap: [layer(inputs, use_pdl=overlap) for layer, inputs in layers]
+    return lambda use_pdl: [layer(inputs, use_pdl=use_pdl) for layer, inputs in layers]
 
 
 def _joined(pairs: list[Product], dtype: torch.dtype) -> Callable[[bool], list[Tensor]]:
     inputs = pairs[0].a.dequantise(dtype)
     layer = _layer(_gather(torch.cat, pairs), len(inputs), dtype)
-    return lambda overlap: list(layer(inputs, use_pdl=overlap).chunk(len(pairs), dim=1))
+    return lambda use_pdl: list(layer(inputs, use_pdl=use_pdl).chunk(len(pairs), dim=1))
 
 
 def _grouped(pairs: list[Product], dtype: torch.dtype) -> Callable[[bool], list[Tensor]]:
@@ -55,7 +51,7 @@ def _grouped(pairs: list[Product], dtype: torch.dtype) -> Callable[[bool], list[
     rows = [len(a.codes) for a, _ in pairs]
     offsets = torch.tensor([0, *accumulate(rows)], device="cuda")
     forward = partial(layer, inputs, expert_layout=offsets)
-    return lambda overlap: list(torch.split(forward(use_pdl=overlap), rows))
+    return lambda use_pdl: list(torch.split(forward(use_pdl=use_pdl), rows))
 
 
 def _gather(join: Callable[[list[Tensor]], Tensor], pairs: list[Product]) -> Quantised:

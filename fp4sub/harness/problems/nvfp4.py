@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -50,7 +51,7 @@ def operands(
 ) -> list[Operand]:
     """A, then each B that multiplies it."""
     if distribution == "board":
-        return [_operand(count, k, l, recipe.code_mask, recipe.scales, rng) for count in rows]
+        return [_operand(count, k, l, recipe, rng) for count in rows]
 
     # Each scale varies over five octaves by itself. Beyond that, each block of k has A's scales
     # moved up as far as B's are moved down, which reaches every e4m3 value, zero and the
@@ -61,15 +62,13 @@ def operands(
     reach = min(_LARGEST_SCALE - top, top - 1)
     shifts = _integers(-reach, reach, (k // BLOCK,), rng)
 
-    def scales(sign: int) -> ScaleSource:
-        def draw(size: tuple[int, ...], rng: torch.Generator) -> Tensor:
-            codes = _integers(top - 38, top, size, rng) + sign * shifts
-            return codes.clamp_(min=0).view(E4M3)
-
-        return draw
+    def scales(count: int, sign: int, size: tuple[int, ...], rng: torch.Generator) -> Tensor:
+        codes = (_integers(top - 38, top, size, rng) + sign * shifts).clamp_(min=0)
+        codes[:, count:] = _NAN_SCALE  # in the padding
+        return codes.view(E4M3)
 
     return [
-        _operand(count, k, l, 0xFF, scales(-1 if index else 1), rng, poison_padding=True)
+        _operand(count, k, l, Recipe(0xFF, partial(scales, count, -1 if index else 1)), rng)
         for index, count in enumerate(rows)
     ]
 
@@ -83,23 +82,13 @@ def batch(codes: Tensor, scales: Tensor, index: int = 0) -> Quantised:
     return Quantised(codes.view(torch.uint8)[..., index], scales[..., index])
 
 
-def _operand(
-    rows: int,
-    k: int,
-    l: int,
-    code_mask: int,
-    scales: ScaleSource,
-    rng: torch.Generator,
-    poison_padding: bool = False,
-) -> Operand:
+def _operand(rows: int, k: int, l: int, recipe: Recipe, rng: torch.Generator) -> Operand:
     words = torch.empty(l * rows * k // 16, dtype=torch.int64, device=rng.device)
     words.random_(-(2**63), None, generator=rng)
-    codes = words.view(torch.uint8).view(l, rows, k // 2).bitwise_and_(code_mask)
+    codes = words.view(torch.uint8).view(l, rows, k // 2).bitwise_and_(recipe.code_mask)
 
     blocks, atoms = math.ceil(rows / 128), k // 64
-    padded = scales((l, 128 * blocks, k // BLOCK), rng).view(torch.uint8)
-    if poison_padding:
-        padded[:, rows:] = _NAN_SCALE
+    padded = recipe.scales((l, 128 * blocks, k // BLOCK), rng).view(torch.uint8)
     blocked = padded.view(l, blocks, 4, 32, atoms, 4).permute(0, 1, 4, 3, 2, 5)
     return Operand(
         codes.permute(1, 2, 0).view(torch.float4_e2m1fn_x2),

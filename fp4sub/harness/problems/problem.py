@@ -1,7 +1,7 @@
 """What the harness needs to know about a board's data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -11,6 +11,8 @@ from fp4sub.boards import Shape
 from fp4sub.harness.jobs import Distribution
 
 Data = tuple[Any, ...]  # the argument of `custom_kernel`
+# A peer's ways to do one call, by name, with what it is spared prepared. Each gives the products.
+Variants = dict[str, Callable[[], list[Tensor]]]
 
 # Sums in fp32 lose up to this share of the sum of the terms' magnitudes. The boards' own inputs
 # are too narrow for it to matter, so only full-range tests allow for it.

@@ -82,7 +82,7 @@ void convert_float(Step& step) {
 }
 
 // The inner loop of every GEMV, so it has a table: a byte's two E2M1 values, as halves.
-void widen_e2m1_pair(Step& step) {
+void convert_e2m1_pair(Step& step) {
   static const auto table = [] {
     std::array<u64, 256> pairs;
     for (u32 byte = 0; byte < 256; ++byte) {
@@ -95,17 +95,19 @@ void widen_e2m1_pair(Step& step) {
   step.out(0, result);
 }
 
-void widen_ue8m0_pair(Step& step) {
-  const auto widen = [](u8 code) { return kBf16.encode(decode_ue8m0(code)); };
+void convert_ue8m0_pair(Step& step) {
+  const auto to_bf16 = [](u8 code) { return kBf16.encode(decode_ue8m0(code)); };
   Register result = step.in(0);
-  for (u64& value : result) value = widen(value) | widen(value >> 8) << 16;
+  for (u64& value : result) value = to_bf16(value) | to_bf16(value >> 8) << 16;
   step.out(0, result);
 }
 
 const InstructionSet kConvert = {
-    {"cvt", convert_exactly},          {"cvt.integer", convert_integer},
-    {"cvt.float", convert_float},      {"cvt.e2m1x2", widen_e2m1_pair},
-    {"cvt.ue8m0x2", widen_ue8m0_pair},
+    {"cvt", convert_exactly},
+    {"cvt.integer", convert_integer},
+    {"cvt.float", convert_float},
+    {"cvt.e2m1x2", convert_e2m1_pair},
+    {"cvt.ue8m0x2", convert_ue8m0_pair},
 };
 
 }  // namespace
