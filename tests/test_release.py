@@ -53,7 +53,7 @@ def test_every_field_of_its_history_is_read():
 
 def test_its_versions_can_be_compared():
     history = History(RELEASE / "kept", GEMM, pytest.fail)
-    comparison = compare(named_side("1", history), named_side("2", history), GEMM.board)
+    comparison = compare(named_side("1", history), named_side("2", history), GEMM)
     assert comparison.tally == "+3 -0"
     assert "The old file failed unlabelled on NVIDIA: 128×4096×7168: mismatch" in comparison.remarks
 

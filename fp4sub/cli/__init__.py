@@ -24,20 +24,8 @@ _REMEDIES = {
     **dict.fromkeys((errno.ENOENT, errno.EISDIR, errno.ENOTDIR), "Check the path"),
 }
 
-# A command's function, as `module:function` in this package.
-COMMANDS = {
-    "list": "listing:list_boards",
-    "init": "init:init",
-    "render": "render:render",
-    "diff": "diff:diff",
-    "check": "check:check",
-    "test": "test:test",
-    "bench": "bench:bench",
-    "tune": "tune:tune",
-    "explain": "explain:explain",
-    "record": "record:record",
-    "log": "log:log",
-}
+# Each is the function of its name in the module of its name, but for `list`.
+COMMANDS = "list init render diff check test bench tune explain record log".split()  # noqa: SIM905
 
 
 def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
@@ -50,7 +38,8 @@ def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
         rich_markup_mode=None,
     )
     for name in names:
-        command = pkgutil.resolve_name(f"{__name__}.{COMMANDS[name]}")
+        place = "listing:list_boards" if name == "list" else f"{name}:{name}"
+        command = pkgutil.resolve_name(f"{__name__}.{place}")
         app.command(name, short_help=command.__doc__.partition("\n")[0])(command)
     return app
 
@@ -76,7 +65,7 @@ def main() -> None:
     output.prepare()
     try:
         try:
-            build_app(COMMANDS.keys() & sys.argv[1:2] or COMMANDS)(prog_name="fp4sub")
+            build_app(set(sys.argv[1:2]) & set(COMMANDS) or COMMANDS)(prog_name="fp4sub")
         finally:
             sys.stdout.flush()
     except Fp4subError as error:

@@ -1,5 +1,6 @@
 """`fp4sub bench`."""
 
+from collections.abc import Iterator
 from statistics import geometric_mean
 from typing import Annotated
 
@@ -10,8 +11,8 @@ from fp4sub.boards import Board
 from fp4sub.cli import options, output
 from fp4sub.cli.subject import history_of, runnable
 from fp4sub.errors import SubmissionError
-from fp4sub.harness.jobs import Job, Measurement, Memory, Timing
-from fp4sub.history.results import measured
+from fp4sub.harness.jobs import Job, Machine, Measurement, Memory, Timing
+from fp4sub.history.results import LOCAL, Result, Time, label_of
 from fp4sub.toolchain import require
 
 OURS, FLOOR = "ours", "floor"
@@ -51,11 +52,20 @@ def bench(
         where = f"\nRun on hardware: {machine.name}, {machine.software}."
         for line in where, MEMORY_LEGEND, *remarks:
             output.console().print(output.printable(line, keep="\t\n"))
-    result, note = measured(machine, measurements, board), " ".join([subject, *(settings or [])])
+    result, note = _result(machine, measurements, board), " ".join([subject, *(settings or [])])
     version = history_of(target, out).record(content, [result], "bench", output.printable(note))
     output.notice(f"Recorded with version {version.number} of {target}.")
     if any(measurement.failure for measurement in measurements):
         raise typer.Exit(SubmissionError.exit_status)
+
+
+def _result(machine: Machine, measurements: list[Measurement], board: Board) -> Result:
+    timings = {m.shape: m.timing for m in measurements if m.timing}
+    # After its comma a method gives the size of the flush, which adapts to the host's speed.
+    methods = "; ".join(dict.fromkeys(t.method.partition(",")[0] for t in timings.values()))
+    times = tuple(Time(spec, t.mean, t.error, 0, t.best, t.worst) for spec, t in timings.items())
+    failures = tuple(f"{label_of(m.shape, board)}: {m.failure}" for m in measurements if m.failure)
+    return Result(mode=LOCAL, gpu=machine.name, method=methods, times=times, failures=failures)
 
 
 def _seconds(measurement: Measurement) -> dict[str, float]:
@@ -93,16 +103,14 @@ def _print_table(board: Board, measurements: list[Measurement]) -> None:
     output.console().print(table)
 
 
-def _remarks(measurement: Measurement) -> list[str]:
+def _remarks(measurement: Measurement) -> Iterator[str]:
     if measurement.timing is None:
-        return [f"{measurement.shape} failed: {measurement.failure}"]
-    notes = [f"Note: {measurement.remark}"] if measurement.remark else []
-    return notes + [
-        f"{name}: {result.method}."
-        if isinstance(result, Timing)
-        else f"{name} did not run: {result}"
-        for name, result in {OURS: measurement.timing, **measurement.peers}.items()
-    ]
+        yield f"{measurement.shape} failed: {measurement.failure}"
+        return
+    if measurement.remark:
+        yield f"Note: {measurement.remark}"
+    for name, run in {OURS: measurement.timing, **measurement.peers}.items():
+        yield f"{name}: {run.method}." if isinstance(run, Timing) else f"{name} did not run: {run}"
 
 
 def _mib(memory: Memory) -> str:

@@ -1,8 +1,9 @@
 """`fp4sub check`."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import typer
 from rich.padding import Padding
@@ -33,12 +34,6 @@ STYLES = {
 }
 
 
-class Checked(NamedTuple):
-    file: Path | None  # None for a board's render
-    target: Target | None
-    report: Report
-
-
 def check(
     subject: Annotated[
         str | None, options.argument("[BOARD|FILE]", "A board, or anyone's submission.")
@@ -59,34 +54,34 @@ def check(
     """
     if everything == bool(subject):
         raise InputError("name one board or file, or pass --all.")
-    if subject and (path := named_file(subject, settings)):
+    targets: Sequence[Target | None]
+    path = named_file(subject, settings) if subject else None
+    if path:
         content = read_at_most(path, MAX_BYTES)
         target = target_if_stated(path, content, board, gpu)
         shapes = target.board.ranked + target.board.tests if target and may_import else ()
         report = check_file(content, target, path, not no_compile, shapes)
-        checked = [Checked(path, target, report)]
+        targets, reports = [target], [report]
     else:
         targets = [default_target(subject, gpu)] if subject else every_target(gpu)
         running = check_renders(render_here(targets, settings), not no_compile)
-        reports = output.with_progress(running, len(targets), "Checking")
-        checked = [Checked(None, *pair) for pair in zip(targets, reports, strict=True)]
+        reports = list(output.with_progress(running, len(targets), "Checking"))
 
     today = datetime.now(UTC).date()
-    for text in dict.fromkeys(c.target and deadline_notice(c.target, today) for c in checked):
+    for text in dict.fromkeys(deadline_notice(target, today) for target in targets if target):
         if text:
             output.notice(f"notice: {text}")
     if as_json:
-        output.print_json([_as_json(each) for each in checked])
+        output.print_json([_as_json(path, *each) for each in zip(targets, reports, strict=True)])
     else:
-        for each in checked:
-            _print(each)
-        print(_summary([each.report for each in checked]))
-    if statuses := [each.report.exit_status for each in checked if each.report.exit_status]:
+        for each in zip(targets, reports, strict=True):
+            _print(path, *each)
+        print(_summary(reports))
+    if statuses := [report.exit_status for report in reports if report.exit_status]:
         raise typer.Exit(min(statuses))
 
 
-def _as_json(checked: Checked) -> dict[str, object]:
-    file, target, report = checked
+def _as_json(file: Path | None, target: Target | None, report: Report) -> dict[str, object]:
     return {
         "file": file,
         "board": target and target.board.name,
@@ -98,8 +93,7 @@ def _as_json(checked: Checked) -> dict[str, object]:
     }
 
 
-def _print(checked: Checked) -> None:
-    file, target, report = checked
+def _print(file: Path | None, target: Target | None, report: Report) -> None:
     console = output.console()
 
     def indented(depth: int, *parts: str | tuple[str, str]) -> None:

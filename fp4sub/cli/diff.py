@@ -19,7 +19,6 @@ from fp4sub.cli.subject import (
 from fp4sub.errors import InputError, SubmissionError
 from fp4sub.history import lines, sides
 from fp4sub.history.comparison import Comparison, Side, compare
-from fp4sub.history.store import History
 from fp4sub.sources import read_input
 
 
@@ -32,9 +31,7 @@ class Pair(NamedTuple):
     def compared(self) -> Comparison | str:
         if isinstance(self.old, str):
             return self.old
-        if self.target is None:
-            return compare(self.old, self.new, None)
-        return compare(self.old, self.new, self.target.board, str(self.target))
+        return compare(self.old, self.new, self.target)
 
 
 def diff(
@@ -106,7 +103,7 @@ def _print_comparisons(pairs: list[Pair], markdown: bool, as_json: bool) -> None
 
             print_in_colour(item, output.console())
         else:
-            print("\n".join(diff_text.as_plain(item)))
+            print(diff_text.as_plain(item))
 
 
 def _boards(
@@ -121,26 +118,17 @@ def _boards(
                 f"notice: {history.current} was edited by hand, and is no version until `render` "
                 "or `record` keeps it. To compare with it, pass it to --against."
             )
-        old: Side | str
-        if against:
-            old = _against(against, history, alone=len(targets) == 1)
-        else:
-            absent = f"There is no previous submission of {target} in {out}."
-            old = sides.previous_side(content, history) or absent
+        try:
+            old: Side | str = sides.old_side(against, content, history)
+        except sides.AbsentError as error:
+            if against and len(targets) == 1:
+                raise
+            old = str(error)
         name = f"the sources now with {' '.join(settings)}" if settings else "the sources now"
         path = history.current.relative_to(out)
         new = sides.rendered_side(name, content, history)
         pairs.append(Pair(target, old, new, (f"a/{path}", f"b/{path}")))
     return pairs
-
-
-def _against(name: str, history: History, alone: bool) -> Side | str:
-    try:
-        return sides.named_side(name, history)
-    except sides.AbsentError as error:
-        if alone:
-            raise
-        return str(error)
 
 
 def _two_files(old: Path, new: Path, out: Path) -> Pair:

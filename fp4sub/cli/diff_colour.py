@@ -24,7 +24,13 @@ SIGNS = {"-": Style(color="red"), "+": Style(color="green"), " ": Style()}
 # Rows and words carry both colours, so that they read on a light terminal as on a dark one.
 ROWS = {"-": Style.parse("#e6e6e6 on #3c1618"), "+": Style.parse("#e6e6e6 on #12301c")}
 WORDS = {"-": Style.parse("bold #ffffff on #87262b"), "+": Style.parse("bold #ffffff on #1f6b37")}
-VERDICTS = {"faster": "green", "slower": "red"}
+HIGHLIGHTS = {  # by the kind of line; each group is named for its style
+    "heading": "(?P<bold>.+)",
+    "old": "(?P<red>.+)",
+    "new": "(?P<green>.+)",
+    "row": r"(?P<red>\S+) → (?P<green>[^\s,]+)",
+    "time": "(?P<green>faster)|(?P<red>slower)|(?P<dim>within noise|noise unknown)",
+}
 DIM = Style(dim=True)
 
 _STRING = re.compile(r"#.*|(\"\"\"|''')((?s:.*?))(?:\1|\Z)")
@@ -32,22 +38,10 @@ _GPU_CODE = re.compile(r"#\s*(include|define)|__(global|device)__|\bconstexpr\b|
 
 
 def print_in_colour(comparison: Comparison, console: Console) -> None:
-    *title, old, new = diff_text.heading(comparison)
-    lines = [*(Text(line, "bold") for line in title), Text(old, "red"), Text(new, "green")]
-    if comparison.table:
-        lines.append(Text("\nTable", "bold"))
-        for change in comparison.table:
-            lines.append(line := Text(f"  {printable(str(change))}"))
-            line.highlight_regex(r"(?P<red>\S+) → (?P<green>[^\s,]+)")
-    for timings in comparison.timings:
-        lines.append(Text(f"\nTimes, {printable(timings.setting)}", "bold"))
-        for figures, verdict in diff_text.time_rows(timings):
-            lines.append(Text.assemble(figures, (verdict, VERDICTS.get(verdict, "dim"))))
-    if comparison.remarks:
-        lines += Text(), *(Text(printable(remark)) for remark in comparison.remarks)
-    if comparison.hunks:
-        lines.append(Text(f"\nSource, {comparison.tally}", "bold"))
-    console.print(*lines, sep="\n", overflow="fold")
+    for kind, line in diff_text.overview(comparison):
+        text = Text(line)
+        text.highlight_regex(HIGHLIGHTS.get(kind, ""))
+        console.print(text, overflow="fold")
     console.print(Segments(_source(comparison, console)), end="", crop=False)
 
 

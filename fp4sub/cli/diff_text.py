@@ -5,35 +5,34 @@ from collections.abc import Iterator
 
 from fp4sub.cli.output import printable
 from fp4sub.history.comparison import Comparison
-from fp4sub.history.timing_changes import Timings
 
 MAX_MARKDOWN_SOURCE = 50_000  # characters; GitHub takes 65,536 in a comment
 
 
-def heading(comparison: Comparison) -> list[str]:
-    lines = [comparison.title, f"- {comparison.old.name}", f"+ {comparison.new.name}"]
-    return [printable(line) for line in lines if line]
-
-
-def time_rows(timings: Timings) -> Iterator[tuple[str, str]]:
-    """Aligned figures, and the verdict on them."""
-    rows = [change.cells for change in timings.changes]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for shape, old, new, change, verdict in rows:
-        figures = f"{old:>{widths[1]}} → {new:>{widths[2]}} µs  {change:>{widths[3]}}"
-        yield f"  {shape:<{widths[0]}}  {figures}  ", verdict
-
-
-def as_plain(comparison: Comparison) -> Iterator[str]:
-    yield from heading(comparison)
+def overview(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    """Each line above the source, after the kind of line that it is."""
+    if comparison.title:
+        yield "heading", comparison.title
+    yield "old", f"- {printable(comparison.old.name)}"
+    yield "new", f"+ {printable(comparison.new.name)}"
     if comparison.table:
-        yield from ("", "Table", *(f"  {printable(str(change))}" for change in comparison.table))
+        yield "heading", "\nTable"
+        yield from (("row", f"  {printable(str(change))}") for change in comparison.table)
     for timings in comparison.timings:
-        yield from ("", f"Times, {printable(timings.setting)}", *map("".join, time_rows(timings)))
+        yield "heading", f"\nTimes, {printable(timings.setting)}"
+        rows = [change.cells for change in timings.changes]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for shape, old, new, change, verdict in rows:
+            figures = f"{old:>{widths[1]}} → {new:>{widths[2]}} µs  {change:>{widths[3]}}"
+            yield "time", f"  {shape:<{widths[0]}}  {figures}  {verdict}"
     if comparison.remarks:
-        yield from ("", *map(printable, comparison.remarks))
+        yield "remarks", "".join(f"\n{printable(remark)}" for remark in comparison.remarks)
     if comparison.hunks:
-        yield from ("", f"Source, {comparison.tally}", *_source(comparison))
+        yield "heading", f"\nSource, {comparison.tally}"
+
+
+def as_plain(comparison: Comparison) -> str:
+    return "\n".join([*(line for _, line in overview(comparison)), *_source(comparison)])
 
 
 def as_markdown(comparison: Comparison | str) -> str:

@@ -1,9 +1,7 @@
 """`fp4sub list`."""
 
-from fp4sub.boards import BOARDS
-from fp4sub.boards.gpus import H100
 from fp4sub.cli import options, output
-from fp4sub.cli.subject import history_of
+from fp4sub.cli.subject import every_target, history_of
 
 
 def list_boards(out: options.Out = options.OUT, as_json: options.Json = False) -> None:
@@ -13,14 +11,13 @@ def list_boards(out: options.Out = options.OUT, as_json: options.Json = False) -
     """
     rows = [
         {
-            "board": board.name,
+            "board": target.board.name,
             "leaderboard": target.leaderboard if target.listed else None,
             "gpu": target.runner,
-            "deadline": str(board.deadline) if target.listed else None,
+            "deadline": str(target.board.deadline) if target.listed else None,
             "version": next((v.number for v in history_of(target, out).versions()), None),
         }
-        for board in BOARDS
-        for target in (*board.targets, board.target(H100.name))
+        for target in every_target()
     ]
     if as_json:
         output.print_json(rows)

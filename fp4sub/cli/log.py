@@ -152,5 +152,5 @@ def _outcome(result: Result, contests: Contests) -> str:
     outcome = f"geomean {result.geomean * 1e6:.3f} µs"
     if missing := contests.missing(result):
         return f"{outcome}, without {len(missing)} of the {len(contests.ranked)} ranked shapes"
-    count = len(contests.of(result).shapes)
+    count = len(contests.shapes(result))
     return f"{outcome} over {count} shapes" if count > len(contests.ranked) else outcome

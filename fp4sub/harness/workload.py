@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import count, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
@@ -24,11 +24,6 @@ _SHARED_FAILS = "The board keeps every call's output and checks them afterwards.
 _SHARED_PASSES = "its calls share an output buffer. This board lets that pass, but others do not."
 
 
-class Placed(NamedTuple):
-    data: Data  # as the submission gets it
-    case: Case  # what it was filled from
-
-
 class Workload:
     """It judges whichever submission its backend holds, so the tuner makes one for all."""
 
@@ -38,15 +33,15 @@ class Workload:
         self._rng = torch.Generator(backend.device).manual_seed(seed)
         self._board_cases = [self.problem.case(shape, "board", self._rng)]
         self._full_range = self.problem.case(shape, "full-range", self._rng)
-        self._here = self.place(0).data
-        self._elsewhere = self.place(0).data
+        self._here, _ = self.place(0)
+        self._elsewhere, _ = self.place(0)
 
-    def place(self, index: int) -> Placed:
-        """One of the cases on the board's inputs, at new addresses."""
+    def place(self, index: int) -> tuple[Data, Case]:
+        """One of the cases on the board's inputs, after a copy of its data at new addresses."""
         case = self._board_case(index)
         data = cloned(case.data)
         self.backend.keep_on_host(self.problem.host_tensors(data))
-        return Placed(data, case)
+        return data, case
 
     def examine(self, seek_ring: bool) -> Iterator[Verdict]:
         """The verdict on the board's inputs, then the one on the full range.
@@ -79,9 +74,8 @@ class Workload:
         verdict = self._call(self._here, self._board_case(0), KeptOutputs(), schedule)
         return _explained(replace(verdict, schedule=schedule), f"under the {schedule} schedule")
 
-    def wrong(self, returned: Any, placed: Placed) -> str | None:
+    def wrong(self, returned: Any, data: Data, case: Case) -> str | None:
         """What is wrong with one call's outputs, or with what it has left of its inputs."""
-        data, case = placed
         outputs = self.problem.outputs(returned)
         if any(map(self.backend.is_on_host, tensors_in(outputs))):
             return "it returned a CPU tensor, and the board compares on the GPU"
@@ -124,7 +118,7 @@ class Workload:
             return replace(verdict, failure=call.failure, fault=call.fault, raised=not call.fault)
 
         outputs = list(tensors_in(call.returned))
-        if failure := self.wrong(call.returned, Placed(data, case)):
+        if failure := self.wrong(call.returned, data, case):
             if call.unwritten_store and any(output.isnan().any() for output in outputs):
                 fault = call.unwritten_store
                 return replace(verdict, failure=f"{fault}\n  {failure}", fault=fault)
@@ -149,7 +143,7 @@ class Sample:
 
     def renew(self) -> None:
         self._placed = list(islice(self._supply, self.calls))
-        self.inputs = [placed.data for placed in self._placed]
+        self.inputs = [data for data, _ in self._placed]
 
     def poison(self) -> None:
         self.workload.problem.poison(*self.inputs)
@@ -172,5 +166,5 @@ class Sample:
                 raise SubmissionError(f"its calls share an output buffer. {_SHARED_FAILS}")
             calls = [-1]  # the only output that no later call has overwritten
         for call in calls:
-            if failure := self.workload.wrong(self._returned[call], self._placed[call]):
+            if failure := self.workload.wrong(self._returned[call], *self._placed[call]):
                 raise SubmissionError(failure)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from fp4sub.boards import Board
+from fp4sub.boards import Target
 from fp4sub.history.lines import Hunk, Line, find_hunks
 from fp4sub.history.results import Result
 from fp4sub.history.table_changes import TableChange, table_changes
@@ -22,7 +22,7 @@ class Side(Struct, frozen=True):
         return [line.rstrip() for line in text.split("\n")] if text else []
 
 
-class Comparison(Struct, frozen=True, kw_only=True):
+class Comparison(Struct, frozen=True):
     title: str  # the board and runner, if they are known
     old: Side
     new: Side
@@ -52,8 +52,9 @@ class Comparison(Struct, frozen=True, kw_only=True):
             yield from _fold(self.length - reached)
 
 
-def compare(old: Side, new: Side, board: Board | None, title: str = "") -> Comparison:
-    """Without a `board`, only the source is compared."""
+def compare(old: Side, new: Side, target: Target | None) -> Comparison:
+    """Without a `target`, only the source is compared."""
+    board, title = (target.board, str(target)) if target else (None, "")
     old_lines, new_lines = old.lines(), new.lines()
     hunks = find_hunks(old_lines, new_lines)
     table = table_changes(old_lines, new_lines, board) if board else []
@@ -67,16 +68,7 @@ def compare(old: Side, new: Side, board: Board | None, title: str = "") -> Compa
         remarks.append("The files are identical.")
     elif not hunks:
         remarks.append("Only line endings, trailing spaces or encoding differ; see --unified.")
-    return Comparison(
-        title=title,
-        old=old,
-        new=new,
-        table=table,
-        timings=timings,
-        remarks=remarks,
-        hunks=hunks,
-        length=len(new_lines),
-    )
+    return Comparison(title, old, new, table, timings, remarks, hunks, len(new_lines))
 
 
 def _failures(name: str, side: Side) -> Iterator[str]:

@@ -20,6 +20,7 @@ STILL_RUNNING = "the submission is still running. Record it when it is done."
 
 _MODES = {"Benchmarks": BENCHMARK, "Ranked Benchmark": RANKED}
 _IGNORED_IN_OUTPUT = {"mean", "extremes", "shape", "score", "tick", "pending", "refusal"}
+_SHAPES = "shape", "passed_shape", "failed_shape"  # the groups that may hold one
 
 Token = re.Match[str]
 
@@ -70,9 +71,9 @@ class Reader:
 
     def read(self) -> None:
         try:
-            for token in TOKEN.finditer(self._text):
+            for token in re.finditer(TOKEN, self._text):
                 name = str(token.lastgroup)
-                if not (self._in_output and name in _IGNORED_IN_OUTPUT):
+                if name != "harmless" and not (self._in_output and name in _IGNORED_IN_OUTPUT):
                     self._position = token.start()
                     getattr(self, f"_on_{name}")(token)
             self._finish()
@@ -107,7 +108,7 @@ class Reader:
 
     def _on_mean(self, token: Token) -> None:
         shape, self._shape = self._shape, None
-        spec = _spec_in(shape) if shape else ""
+        spec = "".join(filter(None, shape.group(*_SHAPES))) if shape else ""
         if token["no_time"]:
             self.times.setdefault(self._mode, {})
             self._fail(f"{label_of(spec, self._board) or 'a shape'} has no time")
@@ -118,13 +119,8 @@ class Reader:
         if not spec or ";" in between or len(between.splitlines()) > 2:
             raise InputError("this time has no whole shape before it. Paste the rows as printed.")
         mean, error, unit = token.group("time", "error", "unit")
-        last_digit = f"0.5e{Decimal(mean).as_tuple().exponent}"
-        time = Time(
-            spec,
-            seconds(mean, unit),
-            seconds(error, unit) if error else None,
-            seconds(last_digit, unit),
-        )
+        rounding = seconds(f"0.5e{Decimal(mean).as_tuple().exponent}", unit)  # of the last digit
+        time = Time(spec, seconds(mean, unit), seconds(error, unit) if error else None, rounding)
         self._row = self._add_time(time)
 
     def _on_extremes(self, token: Token) -> None:
@@ -139,11 +135,7 @@ class Reader:
     def _expect_time(self, shape: Token | None) -> None:
         """From here on, a time is that of `shape`."""
         waiting, self._shape, self._row = self._shape, shape, None
-        if (
-            waiting
-            and waiting["shape"]
-            and re.search(rf"\b[{self._board.dimensions}]:", waiting[0])
-        ):
+        if waiting and re.search(rf"\b[{self._board.dimensions}]:", waiting["shape"] or ""):
             message = "this shape has no ⏱, ✅ or ❌. Paste the results as printed, in UTF-8."
             self._suspect(message, waiting.start())
 
@@ -238,9 +230,8 @@ class Reader:
     def _add_run(self, run: Run) -> None:
         self.runs.append(run)
         if not run.passed:
-            self.failures.append(
-                f"the {'secret' if run.secret else 'public'} {run.kind} run failed"
-            )
+            scope = "secret" if run.secret else "public"
+            self.failures.append(f"the {scope} {run.kind} run failed")
         elif run.kind == RANKED and not run.secret and run.score is not None:
             if not 0 < run.score < math.inf:
                 raise InputError("a score must be more than zero.")
@@ -266,23 +257,16 @@ class Reader:
     def _on_heading(self, token: Token) -> None:
         self._expect_time(None)
         self._mode = _MODES.get(token["section"], UNLABELLED)
-        self._in_output = False
+        self._in_output = token["output"] is not None
+        if token["title"]:
+            self._in_secret_run = bool(token["secret_title"])
 
-    def _on_title(self, token: Token) -> None:
-        self._on_heading(token)
-        self._in_secret_run = bool(token["secret_title"])
-
-    def _on_output(self, token: Token) -> None:
-        self._on_heading(token)
-        self._in_output = True
+    _on_title = _on_output = _on_heading
 
     def _on_fence(self, token: Token) -> None:
         self._in_output = False
 
     # The rest
-
-    def _on_harmless(self, token: Token) -> None:
-        pass
 
     def _on_stray(self, token: Token) -> None:
         if not self._doubt:
@@ -302,7 +286,3 @@ class Reader:
     def _words_after(self, token: Token) -> str:
         following = self._text[token.end() : token.end() + MAX_MESSAGE_CHARACTERS].lstrip()
         return MESSAGE_END.split(following, maxsplit=1)[0].strip().removesuffix('"')
-
-
-def _spec_in(token: Token) -> str:
-    return token["shape"] or token["passed_shape"] or token["failed_shape"] or ""

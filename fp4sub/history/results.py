@@ -1,17 +1,14 @@
 """What a run of a submission came to, and which runs may be compared."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from fp4sub.boards import Board
 from fp4sub.errors import InputError
-
-if TYPE_CHECKING:
-    from fp4sub.harness.jobs import Machine, Measurement
 
 TEST, BENCHMARK, RANKED = "test", "benchmark", "ranked"
 UNLABELLED = "unlabelled"  # rows that do not say whether they are benchmark or ranked times
@@ -75,46 +72,25 @@ def standing(results: Iterable[Result]) -> dict[str, list[Result]]:
     return found
 
 
-def measured(gpu: "Machine", measurements: Sequence["Measurement"], board: Board) -> Result:
-    """What `fp4sub bench` found."""
-    timings = {m.shape: m.timing for m in measurements if m.timing}
-    # After its comma a method gives the size of the flush, which adapts to the host's speed.
-    methods = dict.fromkeys(timing.method.partition(",")[0] for timing in timings.values())
-    return Result(
-        mode=LOCAL,
-        gpu=gpu.name,
-        method="; ".join(methods),
-        times=tuple(Time(spec, t.mean, t.error, 0, t.best, t.worst) for spec, t in timings.items()),
-        failures=tuple(
-            f"{label_of(m.shape, board)}: {m.failure}" for m in measurements if m.failure
-        ),
-    )
-
-
-class Contest(NamedTuple):
-    """Geomeans are comparable only within one contest."""
-
-    setting: str
-    shapes: frozenset[str]
-
-
 class Contests:
-    """Sorts one board's results into contests."""
+    """Sorts one board's results into contests, within which alone geomeans are comparable."""
 
     def __init__(self, board: Board) -> None:
         self.ranked = frozenset(map(board.spec, board.ranked))
 
-    def of(self, result: Result) -> Contest:
-        shapes = self.ranked if result.score else frozenset(time.shape for time in result.times)
-        return Contest(result.setting, shapes)
+    def shapes(self, result: Result) -> frozenset[str]:
+        return self.ranked if result.score else frozenset(time.shape for time in result.times)
+
+    def of(self, result: Result) -> Hashable:
+        return result.setting, self.shapes(result)
 
     def missing(self, result: Result) -> list[str]:
         """The ranked shapes that its geomean leaves out."""
-        return sorted(self.ranked - self.of(result).shapes) if result.geomean else []
+        return sorted(self.ranked - self.shapes(result)) if result.geomean else []
 
     def best(self, files: Mapping[str, Iterable[Result]]) -> set[tuple[str, Result]]:
         """The winners of each contest that has every ranked shape, with their files' names."""
-        entrants: dict[Contest, list[tuple[str, Result]]] = {}
+        entrants: dict[Hashable, list[tuple[str, Result]]] = {}
         for name, results in files.items():
             for result in chain.from_iterable(standing(results).values()):
                 if not self.missing(result):

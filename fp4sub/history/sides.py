@@ -40,9 +40,13 @@ def file_side(path: Path, content: bytes, history: History | None) -> Side:
     return Side(side.name, content, results)
 
 
-def previous_side(content: bytes, history: History) -> Side | None:
-    version = history.previous(content)
-    return _kept_side(version, history) if version else None
+def old_side(name: str | None, content: bytes, history: History) -> Side:
+    """The one that is named, or else the newest version that differs from `content`."""
+    if name:
+        return named_side(name, history)
+    if version := history.previous(content):
+        return _kept_side(version, history)
+    raise AbsentError(f"There is no previous submission of {history.target} in {history.out}.")
 
 
 def named_side(name: str, history: History) -> Side:

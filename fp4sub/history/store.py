@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 
 from msgspec import structs
@@ -44,11 +45,11 @@ class History:
     """
 
     def __init__(self, out: Path, target: Target, warn: Callable[[str], None]) -> None:
-        self.target = target
+        self.out, self.target = out, target
         self.current = out / target.leaderboard / target.runner / SUBMISSION
         self.folder = self.current.with_name("history")
         self.warn = warn
-        self._warned: set[str] = set()
+        self._warn_once = cache(lambda message: warn(f"warning: {message}"))
         self._read: dict[int, Version] = {}
 
     def path(self, number: int) -> Path:
@@ -200,8 +201,3 @@ class History:
         finally:
             shutil.rmtree(draft, ignore_errors=True)
         return version
-
-    def _warn_once(self, message: str) -> None:
-        if message not in self._warned:
-            self._warned.add(message)
-            self.warn(f"warning: {message}")

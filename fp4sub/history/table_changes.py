@@ -1,17 +1,15 @@
 """How the tables of two submissions differ, as their docstrings give them."""
 
-import functools
+import re
 from collections.abc import Sequence
 from itertools import dropwhile, islice, takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 from msgspec import Struct
 
 from fp4sub.boards import Board, Shape
-from fp4sub.errors import InputError
 from fp4sub.tables import Span
-from fp4sub.tables.document import parse
-from fp4sub.tables.load import read_when
 from fp4sub.tables.rows import SUMMARY_HEADING, condition_of
 
 
@@ -34,13 +32,9 @@ class _Row(NamedTuple):
 
 def table_changes(old: Sequence[str], new: Sequence[str], board: Board) -> list[TableChange]:
     """From the files' lines. There are none unless both files list their rows."""
-    written = _written_rows(old), _written_rows(new)
-    if written[0] == written[1]:
-        return []
-    read = functools.cache(lambda text: _read_row(text, board))  # most rows are in both files
     try:
-        olds, news = ([read(text) for text in side] for side in written)
-    except InputError:
+        olds, news = _rows_in(old, board), _rows_in(new, board)
+    except (msgspec.DecodeError, RecursionError):
         return []
     if not all(rows and not rows[-1].when for rows in (olds, news)):
         return []
@@ -68,18 +62,19 @@ def table_changes(old: Sequence[str], new: Sequence[str], board: Board) -> list[
     return changes
 
 
-def _written_rows(lines: Sequence[str]) -> list[str]:
-    """The YAML of each row in a `Table.summary`."""
+def _rows_in(lines: Sequence[str], board: Board) -> list[_Row]:
+    """Those of a `Table.summary`. Each is JSON but for the quotes, and YAML's parser is slow."""
     below = islice(dropwhile(lambda line: line != SUMMARY_HEADING, lines), 1, None)
     indented = takewhile(lambda line: line.startswith("  "), below)
     text = "".join(f"\n{line}" for line in indented if not line.startswith("  #"))
-    return text.split("\n  - ")[1:]
-
-
-def _read_row(text: str, board: Board) -> _Row:
-    fields = parse(text, "a row").fields("a row")
-    when = read_when(fields.pop("when"), board) if "when" in fields else {}
-    return _Row(when, {key: entry.scalar(key, str) for key, entry in fields.items()})
+    rows = []
+    for row in text.split("\n  - ")[1:]:
+        fields = msgspec.json.decode(re.sub(r"[^\s:,{}]+", r'"\g<0>"', row), type=dict[str, Any])
+        sizes = msgspec.convert(fields.pop("when", {}), dict[str, int | Span], strict=False)
+        spans = {key: Span(v, v) if isinstance(v, int) else v for key, v in sizes.items()}
+        when = {key: spans[key] for key in board.dimensions if key in spans}
+        rows.append(_Row(when, msgspec.convert(fields, dict[str, str])))
+    return rows
 
 
 def _row_for(rows: list[_Row], shape: Shape) -> _Row:

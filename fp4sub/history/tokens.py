@@ -76,7 +76,8 @@ _PHRASES = {
         r"|(?:passed|success)\W{1,9}false)"
     ),
 }
-TOKEN = re.compile("|".join(f"(?P<{name}>{phrase})" for name, phrase in _PHRASES.items()))
+# Compiling it takes 3 ms, which most runs of `diff` can do without.
+TOKEN = "|".join(f"(?P<{name}>{phrase})" for name, phrase in _PHRASES.items())
 
 # Authors cross off their own ideas too. This is what the service puts after a cross.
 SERVICE_FAILURE = re.compile(

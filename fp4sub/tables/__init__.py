@@ -12,9 +12,11 @@ __all__ = ["Row", "Span", "Table", "load_table", "parse_settings"]
 
 def load_table(target: Target, sources: Sources, settings: Mapping[str, str]) -> Table:
     """The rows for `target`, with `settings` overriding a key in every one."""
-    from fp4sub.tables.load import read_table  # a sweep has this package, but no YAML parser
+    from fp4sub.tables import document, load  # a sweep has this package, but no YAML parser
 
-    return read_table(target, sources, settings)
+    name = sources.table(target.board)
+    root = document.parse(sources.read(name), str(sources.path(name)))
+    return load.table_in(root, target, settings)
 
 
 def parse_settings(assignments: Iterable[str]) -> dict[str, str]:

@@ -7,18 +7,12 @@ from fp4sub.boards import Board, Target
 from fp4sub.errors import InputError, unknown
 from fp4sub.kernels import KERNELS, Kernel
 from fp4sub.kernels.kernel import spell
-from fp4sub.sources import Sources
-from fp4sub.tables.document import Entry, parse
+from fp4sub.tables.document import Entry
 from fp4sub.tables.reach import Box, box_of, overlap, unclaimed
 from fp4sub.tables.rows import Row, Span, Table
 
 VERSION = 1
 Layer = dict[str, Entry]
-
-
-def read_table(target: Target, sources: Sources, settings: Mapping[str, str]) -> Table:
-    name = sources.table(target.board)
-    return table_in(parse(sources.read(name), str(sources.path(name))), target, settings)
 
 
 def table_in(root: Entry, target: Target, settings: Mapping[str, str]) -> Table:
@@ -33,7 +27,7 @@ def table_in(root: Entry, target: Target, settings: Mapping[str, str]) -> Table:
     boxes: list[Box] = []
     for entry in parts["shapes"].items("shapes"):
         own = entry.fields("a row")
-        when = read_when(own.pop("when"), target.board) if "when" in own else {}
+        when = _when(own.pop("when"), target.board) if "when" in own else {}
         note = own.pop("note").scalar("note", str) if "note" in own else ""
         box = box_of(when, target.board)
         is_catch_all = not when and all(row.when for row in rows)  # needed, even if nothing is left
@@ -71,7 +65,7 @@ def section_in(root: Entry, target: Target) -> Entry:
     return sections[target.gpu.name]
 
 
-def read_when(entry: Entry, board: Board) -> dict[str, Span]:
+def _when(entry: Entry, board: Board) -> dict[str, Span]:
     when = {}
     for key, value in entry.fields("when", list(board.dimensions)).items():
         if value.is_mapping:
