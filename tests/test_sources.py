@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 
 from fp4sub.boards import find_board
+from fp4sub.cli.init import init
 from fp4sub.errors import InputError
 from fp4sub.history.revision import Revision
-from fp4sub.sources import Sources, as_text, copy_packaged
+from fp4sub.sources import Sources, as_text
 from fp4sub.tables import load_table
 
 BOARD = find_board("dual-gemm")
@@ -36,7 +37,7 @@ def notes(sources):
 )
 def test_a_table_is_read_however_its_name_is_spelt_and_init_does_not_shadow_it(save, name):
     save(name)
-    copy_packaged("configs")
+    init()
     assert notes(Sources()) == ["mine"]
     assert Path("configs/gemm.yaml").exists()
 

@@ -5,8 +5,12 @@ import signal
 from collections.abc import Sequence
 from itertools import groupby
 
+from msgspec import structs
+
+from fp4sub.checks.findings import Finding
 from fp4sub.errors import SubmissionError
 from fp4sub.render import Submission
+from fp4sub.sources import Sources
 
 
 def by_architecture(submissions: Sequence[Submission]) -> list[list[Submission]]:
@@ -31,14 +35,22 @@ def insist_on_rules(submissions: Sequence[Submission]) -> None:
         raise SubmissionError(refusal)
 
 
+def with_origins(findings: Sequence[Finding], submission: Submission) -> tuple[Finding, ...]:
+    """`submission` must be a render of the current folder's sources."""
+    if not any(finding.line and finding.is_error for finding in findings):
+        return tuple(findings)
+    from fp4sub.render.origins import origins
+
+    places = origins(submission, Sources())
+    return tuple(structs.replace(each, origin=places.get(each.line or 0)) for each in findings)
+
+
 def _refusal(group: list[Submission]) -> str | None:
     from fp4sub.checks.rules import check_rules
 
     for submission in group:
         steps = check_rules(submission.text.encode(), submission.target)
         if errors := [finding for step in steps for finding in step.findings if finding.is_error]:
-            from fp4sub.checks.origins import with_origins
-
             lines = [f"  {f.describe('submission.py')}" for f in with_origins(errors, submission)]
             cause = f"{submission.target} fails its checks, so nothing was written."
             return "\n".join([cause, *lines])

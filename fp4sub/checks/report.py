@@ -13,12 +13,12 @@ from fp4sub.boards import Shape, Target
 from fp4sub.checks.builds import WARM_UP_SECONDS, Build, KernelUse
 from fp4sub.checks.compilation import compile_submission, has_source
 from fp4sub.checks.findings import Finding
-from fp4sub.checks.gate import by_architecture
-from fp4sub.checks.origins import with_origins
+from fp4sub.checks.gate import by_architecture, with_origins
 from fp4sub.checks.rules import Step, check_rules
+from fp4sub.checks.sizes import shared_bytes
 from fp4sub.errors import InputError, SubmissionError
-from fp4sub.kernels.triton_gemm import TritonGemm
 from fp4sub.render import Submission
+from fp4sub.sources import Sources
 from fp4sub.tables.reach import example_shapes
 
 COMPILATION = "compilation"
@@ -85,8 +85,12 @@ def check_render(submission: Submission, compiles: bool = True) -> Report:
         structs.replace(step, findings=with_origins(step.findings, submission))
         for step in report.steps
     )
+    built = any(build.kernels for build in report.builds) and not report.failed
+    sizes = (
+        [*shared_bytes(submission.target, submission.table, Sources()).values()] if built else []
+    )
     builds = (
-        structs.replace(build, kernels=tuple(_as_launched(k, submission) for k in build.kernels))
+        structs.replace(build, kernels=tuple(_as_launched(k, sizes) for k in build.kernels))
         for build in report.builds
     )
     return structs.replace(report, steps=tuple(steps), builds=tuple(builds))
@@ -112,14 +116,12 @@ def check_renders(submissions: Sequence[Submission], compiles: bool) -> Iterator
         pool.shutdown()
 
 
-def _as_launched(kernel: KernelUse, submission: Submission) -> KernelUse:
-    """No compiler sees dynamic shared memory, but the kernel's row knows it."""
-    row = re.search(r"\bgemm<.*\bRow(\d+)\b", kernel.name)
-    # Only the kernels in inline source have rows there.
-    configs = [c for c in submission.table.configs if not isinstance(c, TritonGemm)]
-    config = dict(enumerate(configs)).get(int(row[1])) if row else None
-    dynamic = config.shared_bytes(submission.target.board) if config else kernel.launch_shared_bytes
-    return structs.replace(kernel, launch_shared_bytes=dynamic or 0)
+def _as_launched(kernel: KernelUse, sizes: list[int]) -> KernelUse:
+    """A kernel's own code does not say how much dynamic shared memory its launch asks for."""
+    if kernel.launch_shared_bytes is not None or not sizes:
+        return kernel
+    row = re.search(r"\bgemm<Row(\d+)>", kernel.name)
+    return structs.replace(kernel, launch_shared_bytes=sizes[int(row[1])] if row else 0)
 
 
 def _findings(builds: Sequence[Build]) -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from fp4sub.boards import Target
 from fp4sub.checks.directives import check_directives, check_rendered_header
@@ -63,15 +63,16 @@ def check_rules(content: bytes, target: Target | None, path: Path | None = None)
         return [Step.ran("server rules", (*findings, unreadable)), *skipped]
 
     text = content.decode()
-    findings += (*check_directives(text, target), *_check_word(text), *_check_job(text, target))
+    uploads = not target or target.listed
+    findings += (*_check_word(text, MAX_LINES_NAMED if uploads else 1), *_check_job(text, target))
+    findings = (*check_directives(text, target), *(findings if uploads else _as_notices(findings)))
     if target and not path:
         findings += tuple(check_rendered_header(text, target))
     syntax = Step.ran("syntax", tuple(_check_syntax(text, target, path)))
-    guard = (
-        Step.ran("kernelguard", _check_guard(text))
-        if all(finding.rule != "syntax" for finding in syntax.findings)
-        else Step.not_run("kernelguard", "it calls any file with a syntax error valid")
-    )
+    guard = Step.not_run("kernelguard", "it calls any file with a syntax error valid")
+    if all(finding.rule != "syntax" for finding in syntax.findings):
+        flagged = _check_guard(text)
+        guard = Step.ran("kernelguard", flagged if uploads else _as_notices(flagged))
     return [Step.ran("server rules", findings), syntax, guard]
 
 
@@ -79,6 +80,11 @@ def deadline_notice(target: Target, today: date) -> str | None:
     if not target.listed or today <= target.board.deadline:
         return None
     return f"{target.board.name} closed on {target.board.deadline}; the server takes no more files."
+
+
+def _as_notices(findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+    """For a file that is for a GPU of the user's own, and never meets the server."""
+    return tuple(structs.replace(finding, severity="notice") for finding in findings)
 
 
 def _check_name(name: str) -> Iterator[Finding]:
@@ -106,18 +112,18 @@ def _check_bytes(content: bytes) -> Finding | None:
     return None
 
 
-def _check_word(text: str) -> Iterator[Finding]:
+def _check_word(text: str, most: int) -> Iterator[Finding]:
     lines = [
         (n, line) for n, line in enumerate(text.lower().split("\n"), 1) if FORBIDDEN_WORD in line
     ]
-    for number, _ in lines[:MAX_LINES_NAMED]:
+    for number, _ in lines[:most]:
         yield Finding(
             "forbidden word",
             f"the server refuses the letters {FORBIDDEN_WORD!r} anywhere, in any case, "
             "in comments and inside longer words too. Leave them out.",
             number,
         )
-    if more := lines[MAX_LINES_NAMED:]:
+    if more := lines[most:]:
         message = f"{FORBIDDEN_WORD!r} is on this line and {len(more) - 1:,} later ones too."
         yield Finding("forbidden word", message, more[0][0])
 

@@ -35,7 +35,7 @@ def bench(
 
     Example: fp4sub bench grouped-gemm --gpu H100 --peers
     """
-    target, path = runnable(subject, gpu, settings, file_board)
+    target, path, _ = runnable(subject, gpu, settings, file_board)
     board, content = target.board, path.read_bytes()
     timed = tuple(map(board.shape, shapes or [])) or board.ranked
     job = Job(path=path, target=target, shapes=timed, peers=peers)

@@ -5,8 +5,10 @@ from textwrap import TextWrapper
 
 from fp4sub import explain as counts
 from fp4sub.boards import Gpu
+from fp4sub.checks.sizes import shared_bytes
 from fp4sub.cli import options, output
 from fp4sub.cli.subject import default_target, render_here
+from fp4sub.errors import MissingError
 from fp4sub.kernels.kernel import spell
 from fp4sub.sources import Sources
 
@@ -25,7 +27,13 @@ def explain(
     (submission,) = render_here([default_target(name, gpu)], settings)
     target, board = submission.target, submission.target.board
     chosen = [board.shape(spec) for spec in shapes or []] or board.ranked
-    explanations = [counts.explain(target, submission.table, shape, Sources()) for shape in chosen]
+    table, sources = submission.table, Sources()
+    try:
+        sizes = shared_bytes(target, table, sources)
+    except MissingError as error:
+        output.notice(f"notice: shared memory is by formula, and not from a build: {error}")
+        sizes = {c: c.shared_bytes(board) for c in table.configs if c.launcher}
+    explanations = [counts.explain(target, table, shape, sources, sizes) for shape in chosen]
     if as_json:
         output.print_json({"board": board.name, "gpu": target.runner, "shapes": explanations})
         return
@@ -43,11 +51,12 @@ def explain(
 
 
 def _lines(e: counts.Explanation, gpu: Gpu) -> Iterator[tuple[str, str]]:
-    yield "row", e.row + ", only the catch-all" * e.catch_all
+    yield "row", f"{e.row}, only the catch-all" if e.catch_all else e.row
     yield "", " ".join(f"{key}={spell(value)}" for key, value in e.settings.items())
-    clusters = f" in clusters of {e.cluster_size}" * (e.cluster_size > 1)
+    clusters = f" in clusters of {e.cluster_size}" if e.cluster_size > 1 else ""
+    ctas = "persistent CTAs" if e.persistent else "CTAs"
     launches = _counted(e.launches, "launch", "launches")
-    yield "grid", f"{e.ctas:,} {'persistent ' * e.persistent}CTAs{clusters}, {launches}"
+    yield "grid", f"{e.ctas:,} {ctas}{clusters}, {launches}"
     waves = _counted(e.waves, "wave", "waves")
     yield "SMs", f"{e.sms_used} of {gpu.multiprocessors}, {waves} of tiles"
     memory = "as the compiler decides" if e.shared_bytes is None else f"{e.shared_bytes:,} bytes"

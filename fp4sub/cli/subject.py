@@ -57,6 +57,8 @@ def mention_overrides(sources: Sources) -> None:
     if sources.overrides:
         listed = " and ".join(", ".join(names) for names in (tables, templates) if names)
         notice(f"Using this folder's {listed}.")
+    for text in sorted(sources.notices):
+        notice(text)
 
 
 def history_of(target: Target, out: Path) -> History:
@@ -75,15 +77,15 @@ def named_file(name: str, settings: list[str] | None) -> Path | None:
 
 def runnable(
     name: str, gpu: str | None, settings: list[str] | None, board: str | None = None
-) -> tuple[Target, Path]:
+) -> tuple[Target, Path, "Submission | None"]:
     """The file to run: the one named, or a board's render, kept apart from `out/`."""
     if path := named_file(name, settings):
-        return default_target(*_directed(path, read_text(path), board, gpu)), path
+        return default_target(*_directed(path, read_text(path), board, gpu)), path, None
     (submission,) = render_here([default_target(name, gpu)], settings)
     content = submission.text.encode()
     path = cache_dir() / "rendered" / hashlib.sha256(content).hexdigest()[:16] / "submission.py"
     write_atomically(path, content)
-    return submission.target, path
+    return submission.target, path, submission
 
 
 def stated_target(path: Path, content: bytes, board: str | None, gpu: str | None) -> Target:

@@ -9,6 +9,7 @@ from rich.table import Table
 from fp4sub import processes
 from fp4sub.cli import options, output
 from fp4sub.cli.subject import runnable
+from fp4sub.cli.tracing import Tracer
 from fp4sub.emulator.reports import Proof
 from fp4sub.errors import SubmissionError
 from fp4sub.harness.jobs import DISTRIBUTIONS, Job, Machine, Verdict
@@ -34,15 +35,22 @@ def test(
 
     Example: fp4sub test grouped-gemm --shape 'm: [1, 200]; n: 384; k: 512'
     """
-    target, path = runnable(subject, gpu, settings, file_board)
+    target, path, submission = runnable(subject, gpu, settings, file_board)
     board = target.board
     chosen = tuple(map(board.shape, shapes)) if shapes else board.tests + board.ranked
     job = Job(path=path, target=target, shapes=chosen, seed=seed, stress=stress)
     require_testable(job)
     running = processes.run("fp4sub.harness.testing:test", job)
     total = 1 + len(chosen) * len(DISTRIBUTIONS) + stress
-    machine, *reports = output.with_progress(running, total, f"Testing {target}")
+    try:
+        machine, *reports = output.with_progress(running, total, f"Testing {target}")
+    except SubmissionError as error:
+        if submission:
+            raise SubmissionError(Tracer(submission).message(str(error))) from None
+        raise
     verdicts = [report for report in reports if isinstance(report, Verdict)]
+    if submission and any(verdict.failure for verdict in verdicts):
+        verdicts = list(map(Tracer(submission).verdict, verdicts))
     proofs = [report for report in reports if isinstance(report, Proof)]
     passed = not any(v.failure for v in verdicts) and all(p.outcome != "refuted" for p in proofs)
 

@@ -1,10 +1,12 @@
 """Count what a table's row does on a shape. Nothing here predicts a time."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 from fp4sub.boards import Shape, Target
 from fp4sub.explain import grids, tiled
-from fp4sub.explain.work import Footprint, deal_to_sms
+from fp4sub.explain.work import Footprint, assign_to_sms
 from fp4sub.kernels import Kernel
 from fp4sub.kernels.gemv import Gemv
 from fp4sub.kernels.hip_gemm import HipGemm
@@ -29,7 +31,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     persistent: bool
     sms_used: int
     waves: int  # the most tiles that one SM gets
-    shared_bytes: int | None
+    shared_bytes: int | None  # None for Triton, whose compiler decides
     tensor_columns: int | None
     padding: float  # the share of the MMA work that is not the problem's
     bytes_loaded: int
@@ -40,10 +42,12 @@ class Explanation(Struct, frozen=True, kw_only=True):
     floor_seconds: float
 
 
-def explain(target: Target, table: Table, shape: Shape, sources: Sources) -> Explanation:
+def explain(
+    target: Target, table: Table, shape: Shape, sources: Sources, shared_bytes: Mapping[Kernel, int]
+) -> Explanation:
     board, row, sms = target.board, table.row_for(shape), target.gpu.multiprocessors
     footprint = _footprint(row.config, target, shape, sources)
-    launches = [deal_to_sms(ctas, sms) for ctas in footprint.launches]
+    launches = [assign_to_sms(ctas, sms) for ctas in footprint.launches]
     ctas = len(max(footprint.launches, key=lambda ctas: sum(c.tiles for c in ctas), default=[]))
     flops = sum(sm.mma_flops for launch in launches for sm in launch)
     return Explanation(
@@ -57,7 +61,7 @@ def explain(target: Target, table: Table, shape: Shape, sources: Sources) -> Exp
         persistent=footprint.persistent,
         sms_used=min(ctas, sms),
         waves=sum(max(sm.tiles for sm in launch) for launch in launches),
-        shared_bytes=footprint.shared_bytes,
+        shared_bytes=shared_bytes.get(row.config),
         tensor_columns=footprint.tensor_columns,
         padding=1 - board.flops(shape) / flops if flops else 0,
         bytes_loaded=sum(sm.bytes_loaded for launch in launches for sm in launch),

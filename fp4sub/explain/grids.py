@@ -20,8 +20,7 @@ def gemv(config: Gemv, target: Target, shape: Shape) -> Footprint:
     refuse_too_many(ctas := ceil(m / config.block_m) * shape.l)
     rows = config.block_m + config.warps // config.split_k
     work = Work(round(rows * k * target.board.a_bytes), tiles=1)
-    shared = 4 * config.warps * config.rows if config.split_k > 1 else 0
-    return Footprint([[work] * ctas], shared_bytes=shared)
+    return Footprint([[work] * ctas])
 
 
 def mxfp4(config: HipGemm | TritonGemm | Mma, target: Target, shape: Shape) -> Footprint:
@@ -58,6 +57,4 @@ def mxfp4(config: HipGemm | TritonGemm | Mma, target: Target, shape: Shape) -> F
         before = [even_pass(m * k * board.a_bytes, sms)] * packed_before
         after = [even_pass(m * n * 4 * slices, sms)] * (slices > 1)
         return Footprint([*before, gemm, *after])
-    if isinstance(config, HipGemm):
-        return Footprint([gemm], shared_bytes=config.lds_bytes)
-    return Footprint([gemm], cluster_size=slices, shared_bytes=config.shared_bytes(board))
+    return Footprint([gemm], cluster_size=slices)

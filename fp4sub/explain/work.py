@@ -24,11 +24,10 @@ class Footprint(NamedTuple):
     launches: list[list[Work]]  # each CTA's, in launch order
     persistent: bool = False
     cluster_size: int = 1
-    shared_bytes: int | None = None  # unknown where the compiler decides
     tensor_columns: int | None = None
 
 
-def deal_to_sms(ctas: Iterable[Work], sms: int) -> list[Work]:
+def assign_to_sms(ctas: Iterable[Work], sms: int) -> list[Work]:
     """Each CTA in turn goes to the SM that has loaded the least so far."""
     loads = [(0, sm, Work()) for sm in range(sms)]
     for cta in ctas:

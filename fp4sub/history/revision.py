@@ -1,12 +1,13 @@
 """The tables and templates of a git revision."""
 
+import errno
 import functools
 import shutil
 import subprocess
 from pathlib import Path
 
 from fp4sub.errors import InputError
-from fp4sub.sources import PACKAGED, Sources, as_text, within_limit
+from fp4sub.sources import Sources, as_text, within_limit
 
 
 class Revision(Sources):
@@ -22,21 +23,28 @@ class Revision(Sources):
     def listing(self) -> list[str]:
         return sorted(name for name in self._tracked if Path(name).parent == Path("configs"))
 
-    def path(self, name: str) -> Path:
-        # In fp4sub's own checkout the packaged files are today's, and no part of any revision.
-        if name in self._tracked or self.folder.resolve() == PACKAGED.resolve():
-            return Path(f"{self.name}:{name}")
-        return PACKAGED / name
+    def has(self, name: str) -> bool:
+        return name in self._tracked
 
-    def read(self, name: str) -> str:
-        if self.path(name) == PACKAGED / name:
-            return super().read(name)
+    def own_path(self, name: str) -> Path:
+        return Path(f"{self.name}:{name}")
+
+    def own_text(self, name: str) -> str:
+        path = self.own_path(name)
+        if not self.has(name):
+            raise FileNotFoundError(errno.ENOENT, "No such file", str(path))
         if name not in self._texts:
-            content = _git("cat-file", "blob", f"{self.commit}:./{name}")
-            if content is None:
-                raise InputError(f"{self.name} has no {name}.")
-            self._texts[name] = as_text(within_limit(content, self.path(name)), self.path(name))
+            content = _git("cat-file", "blob", f"{self.commit}:./{name}") or b""
+            self._texts[name] = as_text(within_limit(content, path), path)
         return self._texts[name]
+
+    def refuse_retired_templates(self) -> None:
+        """Even unedited ones, since today's in their place would hide what has changed."""
+        if self.retired:
+            raise InputError(
+                "it holds an earlier release's templates. Compare with a version from "
+                "`fp4sub log`, or render the file with that release and pass it to --against."
+            )
 
 
 @functools.cache  # so that several targets read each file once

@@ -1,14 +1,14 @@
-"""The GEMV in `templates/cuda/gemv`, for Blackwell and Hopper."""
+"""The GEMV in `templates/kernels/gemv`, for Blackwell and Hopper."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import log2
 from typing import ClassVar
 
-from fp4sub.boards import Shape, Target
+from fp4sub.boards import Board, Shape, Target
 from fp4sub.boards.gpus import B200
-from fp4sub.kernels.kernel import Kernel, Limit, Space, Value
-from fp4sub.kernels.nvidia import CACHE_HINTS, WARP_SIZE, headers, registers_per_thread
+from fp4sub.kernels.kernel import CppType, Kernel, Limit, Space, Value, cpp
+from fp4sub.kernels.nvidia import CACHE_HINTS, WARP_SIZE, registers_per_thread
 
 _WORKING_REGISTERS = 24
 
@@ -23,10 +23,6 @@ class Gemv(Kernel):
     cache_a: str = "evict_first"
 
     name: ClassVar[str] = "gemv"
-    sources: ClassVar[tuple[str, ...]] = (
-        *headers("common", "arithmetic device host"),
-        *headers("gemv", "piece dot_sm100 dot_sm90 gemv"),
-    )
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
         "block_m": range(1, 257),
         "warps": range(1, 33),
@@ -41,8 +37,17 @@ class Gemv(Kernel):
         """Of one team of warps."""
         return self.block_m * self.split_k // self.warps
 
-    def needs(self, source: str, target: Target) -> bool:
-        return not source.endswith("sm90.cuh" if target.gpu == B200 else "sm100.cuh")
+    @property
+    def launcher(self) -> CppType:
+        return cpp("gemv::Launcher", "gemv/gemv.cuh")
+
+    def policies(self, target: Target) -> dict[str, CppType]:
+        if target.gpu == B200:
+            return {"Dot": cpp("gemv::Half2Dot", "gemv/dot_sm100.cuh")}
+        return {"Dot": cpp("gemv::Dp4aDot", "gemv/dot_sm90.cuh")}
+
+    def shared_bytes(self, board: Board) -> int:
+        return 4 * self.warps * self.rows if self.split_k > 1 else 0
 
     def broken_limits(self, target: Target) -> Iterator[Limit]:
         if self.load_bytes == 32 and target.gpu != B200:

@@ -1,12 +1,12 @@
-"""The MXFP4 GEMM in `templates/hip`."""
+"""The MXFP4 GEMM in `templates/kernels/gfx950`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import ClassVar
 
-from fp4sub.boards import Shape, Target
-from fp4sub.kernels.kernel import Limit, Space, Value
+from fp4sub.boards import Board, Shape, Target
+from fp4sub.kernels.kernel import CppType, Limit, Space, Value, cpp
 from fp4sub.kernels.mxfp4 import MAX_LDS_BYTES, Mxfp4Gemm, even_splits
 
 STEP_K = 256
@@ -27,10 +27,6 @@ class HipGemm(Mxfp4Gemm):
     stages: int = 2
 
     name: ClassVar[str] = "hip"
-    launcher: ClassVar[str] = "hip/launcher.py.j2"
-    sources: ClassVar[tuple[str, ...]] = tuple(
-        f"hip/{name}.h" for name in ("gfx950", "quantise", "gemm", "launch")
-    )
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
         "block_m": range(2, 129, 2),
         "block_n": range(16, 257, 16),
@@ -41,12 +37,14 @@ class HipGemm(Mxfp4Gemm):
     }
 
     @property
+    def launcher(self) -> CppType:
+        return cpp("gfx950::Launcher", "gfx950/launcher.h")
+
+    @property
     def waves(self) -> int:
         return self.waves_n * self.split_k
 
-    @property
-    def lds_bytes(self) -> int:
-        """`sizeof(Shared<K>)`."""
+    def shared_bytes(self, board: Board) -> int:
         sum_rows = self.block_m * self.split_k if self.split_k > 1 else 1
         quantised = 2 * self.split_k * self.block_m * _QUANTISED_ROW_BYTES
         return quantised + sum_rows * (self.block_n + 4) * 4
@@ -90,8 +88,8 @@ class HipGemm(Mxfp4Gemm):
             yield Limit("block_n", f"each of its {self.waves_n} waves takes a multiple of 16 rows")
         if self.block_m % (2 * self.waves_n):
             yield Limit("block_m", f"each of {self.waves_n} waves quantises whole pairs of rows")
-        if self.lds_bytes > MAX_LDS_BYTES:
-            reason = f"it needs {self.lds_bytes:,} bytes of LDS, and a CU has {MAX_LDS_BYTES:,}"
+        if (size := self.shared_bytes(target.board)) > MAX_LDS_BYTES:
+            reason = f"it needs {size:,} bytes of LDS, and a CU has {MAX_LDS_BYTES:,}"
             yield Limit("split_k", reason)
         available = SIMD_REGISTERS // ceil(self.waves / SIMDS) // 8 * 8
         if self.registers > available:

@@ -23,29 +23,41 @@ class Space(NamedTuple):
     details: Mapping[str, Sequence[Value]]  # then one key at a time, in the order listed
 
 
+class CppType(NamedTuple):
+    name: str  # as namespace fp4 sees it, with `<K>` if it is a template over the row
+    headers: tuple[str, ...]  # under templates/kernels/
+
+
+def cpp(name: str, *headers: str) -> CppType:
+    return CppType(name, headers)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Kernel:
     """A subclass is a kernel and its fields are the table's keys; an instance configures it."""
 
     name: ClassVar[str]
     choices: ClassVar[Mapping[str, Sequence[Value]]]  # every key's legal values, taken alone
-    sources: ClassVar[tuple[str, ...]]  # files under templates/, in the order they are included
 
     @property
     def settings(self) -> dict[str, Any]:
         return dict(vars(self))
 
     @property
-    def entry(self) -> str:
-        """For CUDA, the function template that takes a row."""
-        return "launch"
+    def launcher(self) -> CppType | None:
+        """The class template that takes a row and launches it. A Triton kernel has none."""
+        return None
 
-    def needs(self, source: str, target: Target) -> bool:
-        """Whether this configuration uses that one of `sources`."""
-        return True
+    @property
+    def uses_workspace(self) -> bool:
+        return False
+
+    def policies(self, target: Target) -> dict[str, CppType]:
+        """The types that the row names besides its keys. A file includes only their headers."""
+        return {}
 
     def shared_bytes(self, board: Board) -> int:
-        """What its launch asks for, which no compiler sees: for CUDA, `sizeof(Shared<K>)`."""
+        """`sizeof(Shared<K>)` by formula, as a quick check before any build."""
         return 0
 
     def broken_limits(self, target: Target) -> Iterator[Limit]:
@@ -92,13 +104,6 @@ class Kernel:
                     config = moved
                     break
         return config
-
-
-def parts(configs: Sequence[Kernel], target: Target) -> list[str]:
-    """The sources that any of these configurations needs, each once and in order."""
-    needed = {name for config in configs for name in config.sources if config.needs(name, target)}
-    listed = dict.fromkeys(name for config in configs for name in config.sources)
-    return [name for name in listed if name in needed]
 
 
 def spell(value: object) -> str:

@@ -1,4 +1,4 @@
-"""The Hopper GEMM for the smallest MXFP4 problems, in `templates/cuda/mma`."""
+"""The Hopper GEMM for the smallest MXFP4 problems, in `templates/kernels/mma`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,12 +6,10 @@ from math import ceil
 from typing import ClassVar
 
 from fp4sub.boards import Board, Shape, Target
-from fp4sub.kernels.kernel import Kernel, Limit, Space, Value
+from fp4sub.kernels.kernel import CppType, Kernel, Limit, Space, Value, cpp
 from fp4sub.kernels.nvidia import (
     CACHE_HINTS,
     MAX_CLUSTER_SIZE,
-    MXFP4_LAUNCHER,
-    headers,
     registers_per_thread,
     shared_memory_limit,
     usable_sms,
@@ -33,13 +31,6 @@ class Mma(Kernel):
     cache_b: str = "evict_first"
 
     name: ClassVar[str] = "mma"
-    launcher: ClassVar[str] = MXFP4_LAUNCHER
-    sources: ClassVar[tuple[str, ...]] = (
-        *headers("common", "arithmetic device host shared_memory barrier cluster_launch"),
-        *headers("sm90", "copies"),
-        *headers("mxfp4", "bf16"),
-        *headers("mma", "tokens layout weights multiply output gemm"),
-    )
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
         "block_m": range(8, 65, 8),
         "block_n": range(16, 129, 16),
@@ -50,8 +41,8 @@ class Mma(Kernel):
     }
 
     @property
-    def entry(self) -> str:
-        return "mma::launch"
+    def launcher(self) -> CppType:
+        return cpp("mma::Launcher", "mma/gemm.cuh")
 
     def shared_bytes(self, board: Board) -> int:
         tokens = self.warps * self.stages * self.block_m * STEP_K * 2
@@ -61,9 +52,9 @@ class Mma(Kernel):
 
     @property
     def registers(self) -> int:
-        """An estimate for one thread: its sums, its weights and their addresses, and tokens."""
-        each_slab = self.block_m // 2 + 4 + 10 * self.stages
-        return self.block_n // 16 * each_slab + 2 * self.block_m + _WORKING_REGISTERS
+        """An estimate for one thread: accumulators, weights and their addresses, and tokens."""
+        each_mma = self.block_m // 2 + 4 + 10 * self.stages
+        return self.block_n // 16 * each_mma + 2 * self.block_m + _WORKING_REGISTERS
 
     def slices(self, target: Target, shape: Shape) -> int:
         """How many of `split_k` the launch uses: no more than fit in one wave."""

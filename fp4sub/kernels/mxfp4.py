@@ -19,8 +19,6 @@ STORE_CACHES = ("default", "cs", "wt")
 
 @dataclass(frozen=True, kw_only=True)
 class Mxfp4Gemm(Kernel):
-    """`templates/boards/mxfp4_mm.py.j2` says what it takes from a kernel's `launcher`."""
-
     block_m: int
     block_n: int
     group_m: int = 1
@@ -29,7 +27,6 @@ class Mxfp4Gemm(Kernel):
     cache_b: str = "cg"
     cache_c: str = "default"
 
-    launcher: ClassVar[str]
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
         "group_m": range(1, 65),
         "remap_chiplets": (True, False),

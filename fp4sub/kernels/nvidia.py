@@ -10,12 +10,6 @@ CACHE_HINTS = ("evict_normal", "evict_first", "evict_last")
 MAX_SHARED_BYTES = 227 * 1024
 MAX_ARGUMENT_BYTES = 32_764
 MAX_CLUSTER_SIZE = 8
-MXFP4_LAUNCHER = "cuda/mxfp4/launcher.py.j2"
-
-
-def headers(folder: str, names: str) -> tuple[str, ...]:
-    """The parts in `templates/cuda/<folder>` that these words name."""
-    return tuple(f"cuda/{folder}/{name}.cuh" for name in names.split())
 
 
 def round_up(size: int, multiple: int) -> int:

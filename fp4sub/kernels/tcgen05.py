@@ -1,4 +1,4 @@
-"""The Blackwell GEMM, in `templates/cuda/sm100`."""
+"""The Blackwell GEMM, in `templates/kernels/sm100`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from fp4sub.boards import Board, Shape, Target
 from fp4sub.kernels import tiled
-from fp4sub.kernels.kernel import Limit, Space, Value
-from fp4sub.kernels.nvidia import CACHE_HINTS, headers, round_up
+from fp4sub.kernels.kernel import CppType, Limit, Space, Value, cpp
+from fp4sub.kernels.nvidia import CACHE_HINTS, round_up
 
 LANES = 128
 MAX_SET_COLUMNS = 256
@@ -24,14 +24,7 @@ class Tcgen05(tiled.TiledGemm):
     gate_lead: int = 0
 
     name: ClassVar[str] = "tcgen05"
-    sources: ClassVar[tuple[str, ...]] = (
-        *tiled.FIRST_SOURCES,
-        *headers("common", "nvfp4"),
-        *headers("sm100", "operands"),
-        *tiled.MIDDLE_SOURCES,
-        *headers("sm100", "tcgen05 tiling layout mma drain gemm"),
-        *tiled.LAST_SOURCES,
-    )
+    tiling: ClassVar[CppType] = cpp("sm100::Tiling", "sm100/tiling.cuh")
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
         # The scales of the MMA's right operand can be addressed only in steps of 64 rows.
         "block_m": range(64, 257, 64),
@@ -53,6 +46,17 @@ class Tcgen05(tiled.TiledGemm):
         """The widest N of an MMA."""
         return self.block_m if self.swap else self.block_n
 
+    @property
+    def launcher(self) -> CppType:
+        return cpp("sm100::Launcher", "sm100/gemm.cuh")
+
+    def policies(self, target: Target) -> dict[str, CppType]:
+        policies = super().policies(target)
+        operation, headers = policies["Epilogue"]
+        order = "Gated" if target.board.products > 1 else "Direct"
+        header = f"sm100/{order.lower()}_epilogue.cuh"
+        return policies | {"Epilogue": cpp(f"sm100::{order}<{operation}>", *headers, header)}
+
     def shared_columns(self, products: int) -> int:
         """The columns of tensor memory that the two sets of accumulators have in common."""
         return max(0, 2 * products * self.columns + SCALE_COLUMNS - TENSOR_COLUMNS)
@@ -64,11 +68,11 @@ class Tcgen05(tiled.TiledGemm):
         scales = self._scales_bytes(
             self.block_m if self.swap else tokens, self.step_m or self.block_m
         ) + products * self._scales_bytes(weights if self.swap else self.block_n, self.block_n)
-        barriers = 2 * self.stages + 4 + (1 if self.shared_columns(products) else 2)
+        barriers = 2 * self.stages + 2 * products + (1 if self.shared_columns(products) else 2)
         return round_up(
             self.stages * codes
             + (self.scale_stages or self.stages) * scales
-            + self._epilogue_bytes(warps=4, patches=self.columns // 8)
+            + self._epilogue_bytes(warps=4, fragments=self.columns // 8)
             + barriers * tiled.BARRIER_BYTES
             + 4,
             16,
@@ -94,7 +98,9 @@ class Tcgen05(tiled.TiledGemm):
         if self.scale_stages > self.stages:
             yield Limit("scale_stages", f"there are only {self.stages} stages of operands")
         if self.split_k > 1 and products > 1:
-            yield Limit("split_k", "the gate is activated early, which needs its whole sums")
+            yield Limit(
+                "split_k", "the gate is activated early, which needs its finished accumulators"
+            )
         if self.gate_lead and products == 1:
             yield Limit("gate_lead", f"{target.board.name} has no gate")
         if self.gate_lead > (self.scale_stages or self.stages):

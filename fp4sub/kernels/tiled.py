@@ -6,32 +6,27 @@ from math import ceil, gcd
 from typing import ClassVar
 
 from fp4sub.boards import Target
-from fp4sub.kernels.kernel import Kernel, Limit, Value
+from fp4sub.kernels.kernel import CppType, Kernel, Limit, Value, cpp
 from fp4sub.kernels.nvidia import (
     CACHE_HINTS,
     MAX_ARGUMENT_BYTES,
     MAX_CLUSTER_SIZE,
-    headers,
     round_up,
     shared_memory_limit,
 )
 
 BARRIER_BYTES = 8
 ATOM_ROWS = 128
-PATCH_BYTES = 1024
+FRAGMENT_BYTES = 1024
 _STAGING_BYTES = 512
 _MAPS_BYTES = 2 * 128  # of one operand
 _EXTENT_BYTES = 12
 _SCHEDULE_BYTES = 2392
 _WORKSPACE_BYTES = 480  # at most
 
-# Each architecture's operands go before the middle ones, and its kernel after them.
-FIRST_SOURCES = (
-    *headers("common", "arithmetic device host shared_memory barrier tma"),
-    *headers("common", "schedule cut_tokens place"),
-)
-MIDDLE_SOURCES = headers("common", "pipeline epilogue split_k")
-LAST_SOURCES = headers("common", "cluster_launch launch")
+DATA_PARALLEL = cpp("DataParallel<K>", "gemm/data_parallel.cuh")
+# By the number of products.
+EPILOGUES = {1: cpp("Linear", "gemm/linear.cuh"), 2: cpp("SwiGlu", "gemm/swiglu.cuh")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +41,7 @@ class TiledGemm(Kernel):
     max_groups: int = 1
     max_ctas: int = 0
 
+    tiling: ClassVar[CppType]  # the constants that the schedule needs, with no CUDA in its header
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
         "block_k": (128, 256),
         "stages": range(2, 17),
@@ -60,8 +56,15 @@ class TiledGemm(Kernel):
     def cluster_size(self) -> int:
         return self.split_k
 
+    def policies(self, target: Target) -> dict[str, CppType]:
+        reduction = cpp("NoReduction<K>", "gemm/no_reduction.cuh")
+        if self.split_k > 1:
+            reduction = cpp("SplitK<K>", "gemm/split_k.cuh")
+        epilogue = EPILOGUES[target.board.products]
+        return {"Epilogue": epilogue, "Scheduler": DATA_PARALLEL, "Reduction": reduction}
+
     def argument_bytes(self, products: int) -> int:
-        """`sizeof(Arguments<K>)`: each group's tensor maps, addresses and sizes, and the cuts."""
+        """`sizeof(Arguments<K>)`: each group's tensor maps, addresses and sizes; the schedule."""
         addresses = 16 * (1 + products) + 8
         group = (1 + products) * _MAPS_BYTES + addresses + _EXTENT_BYTES
         return round_up(self.max_groups * group + _SCHEDULE_BYTES + _WORKSPACE_BYTES, 128)
@@ -90,8 +93,8 @@ class TiledGemm(Kernel):
         latest_start = ATOM_ROWS - gcd(step, ATOM_ROWS)
         return round_up(latest_start + rows, ATOM_ROWS) * self.block_k // 16
 
-    def _epilogue_bytes(self, warps: int, patches: int, products: int = 1) -> int:
-        """Each warp's staging space and its inbox for split-K, which unsplit is an empty struct."""
-        partials = ceil(patches / self.split_k) * (self.split_k - 1) * products * PATCH_BYTES
-        inbox = partials + 2 * BARRIER_BYTES if self.split_k > 1 else 1
-        return round_up(warps * (_STAGING_BYTES + inbox), BARRIER_BYTES)
+    def _epilogue_bytes(self, warps: int, fragments: int, products: int = 1) -> int:
+        """Each warp's staging space and its inbox for split-K, or else one empty struct."""
+        partials = ceil(fragments / self.split_k) * (self.split_k - 1) * products * FRAGMENT_BYTES
+        inboxes = warps * (partials + 2 * BARRIER_BYTES) if self.split_k > 1 else 1
+        return round_up(warps * _STAGING_BYTES + inboxes, BARRIER_BYTES)

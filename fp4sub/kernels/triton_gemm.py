@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from fp4sub.boards import Shape, Target
 from fp4sub.boards.gpus import MI355X
 from fp4sub.kernels.kernel import Limit, Space, Value
 from fp4sub.kernels.mxfp4 import LANES, Mxfp4Gemm, even_splits
 
-CHIPLETS = 8
 MAX_SUMS_PER_LANE = 256
 LAUNCH_BYTES = 200_000  # roughly what a CU could load in the time of one more launch
 _AMD_ONLY = (
@@ -42,8 +41,6 @@ class TritonGemm(Mxfp4Gemm):
     lsr: bool = True  # LLVM's loop strength reduction
 
     name: ClassVar[str] = "triton"
-    launcher: ClassVar[str] = "triton/launcher.py.j2"
-    sources: ClassVar[tuple[str, ...]] = ("triton/operands.py", "triton/gemm.py")
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
         # B's scales come in tiles of 32 rows by 256 values of k, and are padded to 256 rows.
         "block_m": (4, 8, 16, 32, 64, 128, 256),
@@ -62,33 +59,6 @@ class TritonGemm(Mxfp4Gemm):
         "lsr": (True, False),
         **Mxfp4Gemm.choices,
     }
-
-    def constants(self) -> dict[str, Any]:
-        """The kernel's compile-time arguments that need no shape."""
-        caches = {key: self.settings[key] for key in ("cache_a", "cache_b", "cache_c")}
-        return {
-            **{key: self.settings[key] for key in ("block_m", "block_n", "block_k", "group_m")},
-            "chiplets": CHIPLETS if self.remap_chiplets else 1,
-            **{key: "" if cache == "default" else f".{cache}" for key, cache in caches.items()},
-        }
-
-    def options(self, target: Target) -> dict[str, int]:
-        options = {"num_warps": self.warps, "num_stages": self.stages}
-        if target.gpu == MI355X:
-            options |= {"waves_per_eu": self.waves_per_eu, "matrix_instr_nonkdim": self.mfma}
-        return options
-
-    def environment(self, target: Target) -> dict[str, str]:
-        """The settings that the compiler takes only from its environment."""
-        if target.gpu != MI355X:
-            return {}
-        switches = {
-            "TRITON_HIP_USE_ASYNC_COPY": self.async_copy,
-            "TRITON_HIP_USE_BLOCK_PINGPONG": self.pingpong,
-            "AMDGCN_USE_BUFFER_OPS": self.buffer_ops,
-        }
-        variables = {name: str(int(on)) for name, on in switches.items()}
-        return variables if self.lsr else variables | {"DISABLE_LLVM_OPT": "disable-lsr"}
 
     def space(self, target: Target, shape: Shape) -> Space:
         steps = ceil(shape.extents["k"] / self.block_k)

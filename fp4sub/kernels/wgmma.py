@@ -1,4 +1,4 @@
-"""The Hopper GEMM, in `templates/cuda/sm90`."""
+"""The Hopper GEMM, in `templates/kernels/sm90`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,11 +7,9 @@ from typing import ClassVar
 
 from fp4sub.boards import Board, Shape, Target
 from fp4sub.kernels import tiled
-from fp4sub.kernels.kernel import Limit, Space, Value
+from fp4sub.kernels.kernel import CppType, Limit, Space, Value, cpp
 from fp4sub.kernels.nvidia import (
     CACHE_HINTS,
-    MXFP4_LAUNCHER,
-    headers,
     registers_per_thread,
     round_up,
     usable_sms,
@@ -20,11 +18,8 @@ from fp4sub.kernels.nvidia import (
 ROWS_OF_B = (128, 192, 256)  # that a CTA can multiply, over all the products
 MXFP4_SCALE_BYTES = 8  # that a step loads for each weight
 _QUEUE_BYTES = 160
-_LOADER_REGISTERS, _WIDENING_REGISTERS = 40, 56
-_TOKEN_CYCLES = {"nvfp4": 1.2, "mxfp4": 4.0}  # to widen 64 elements of one
-_FOR_NVFP4 = *headers("common", "nvfp4"), *headers("sm90", "nvfp4")
-_FOR_MXFP4 = *headers("mxfp4", "bf16"), *headers("sm90", "mxfp4")
-_FOR_SHARING = headers("sm90", "cut_k crews exchange")
+_PRODUCER_REGISTERS, _DEQUANT_REGISTERS = 40, 56
+_TOKEN_CYCLES = {"nvfp4": 1.2, "mxfp4": 4.0}  # to dequantise 64 elements of one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,23 +33,7 @@ class Wgmma(tiled.TiledGemm):
     share_k: int = 1
 
     name: ClassVar[str] = "wgmma"
-    launcher: ClassVar[str] = MXFP4_LAUNCHER
-    sources: ClassVar[tuple[str, ...]] = (
-        *tiled.FIRST_SOURCES,
-        *headers("common", "scratch"),
-        *headers("sm90", "copies wgmma"),
-        "cuda/sm90/wgmma_sizes.cuh.j2",
-        *headers("sm90", "box panels wide_tokens"),
-        *_FOR_NVFP4,
-        *_FOR_MXFP4,
-        *headers("sm90", "operands"),
-        *tiled.MIDDLE_SOURCES,
-        *headers("sm90", "queue tiling layout workspace wide_copy meanwhile beforehand"),
-        *_FOR_SHARING,
-        *headers("sm90", "tokens math first_step gemm"),
-        *tiled.LAST_SOURCES,
-        *headers("sm90", "bands"),
-    )
+    tiling: ClassVar[CppType] = cpp("sm90::Tiling", "sm90/tiling.cuh")
     choices: ClassVar[Mapping[str, Sequence[Value]]] = {
         "block_m": range(8, 257, 8),
         "block_n": (64, 96, 128, 192, 256),
@@ -74,59 +53,66 @@ class Wgmma(tiled.TiledGemm):
 
     @property
     def copies_tokens(self) -> bool:
-        """Whether it widens each token once, into a copy of A."""
+        """Whether it dequantises each token once, into a copy of A."""
         return self.own_steps > 0 or not self.widening_warps
 
     @property
-    def entry(self) -> str:
-        return "launch_in_bands" if self.copies_tokens else "launch"
+    def uses_workspace(self) -> bool:
+        return self.copies_tokens or self.share_k > 1
 
-    def math_warps(self, products: int) -> int:
+    @property
+    def launcher(self) -> CppType:
+        if self.copies_tokens:
+            return cpp("sm90::BandedLauncher", "sm90/banded_launcher.cuh")
+        return cpp("sm90::Launcher", "sm90/gemm.cuh")
+
+    def policies(self, target: Target) -> dict[str, CppType]:
+        name = target.board.format
+        policies = {"Format": cpp(f"sm90::{name.title()}", f"sm90/{name}.cuh")}
+        policies |= super().policies(target)
+        if self.share_k > 1:
+            policies["Scheduler"] = cpp("sm90::StreamK<K>", "sm90/stream_k.cuh")
+            policies["Reduction"] = cpp("sm90::StreamKFixup<K>", "sm90/stream_k_fixup.cuh")
+        dequantiser = cpp("sm90::PerCtaDequantiser<K>", "sm90/dequantise_per_cta.cuh")
+        if self.own_steps:
+            dequantiser = cpp("sm90::FusedDequantiser<K>", "sm90/dequantise_fused.cuh")
+        elif not self.widening_warps:
+            dequantiser = cpp("sm90::PrePassDequantiser<K>", "sm90/dequantise_pre_pass.cuh")
+        return policies | {"Dequantiser": dequantiser}
+
+    def consumer_warps(self, products: int) -> int:
         return 12 if products * self.block_n == 192 else 8
 
     def argument_bytes(self, products: int) -> int:
-        """A copy that is written meanwhile adds a tensor map and an address for each group."""
-        copy = round_up(self.max_groups * (128 + 8) + 8, 128) + 128 if self.own_steps else 0
+        """Fused dequantisation adds a tensor map and an address for each group."""
+        copy = round_up(self.max_groups * (128 + 8) + 16, 128) + 128 if self.own_steps else 0
         return super().argument_bytes(products) + copy
 
     def shared_bytes(self, board: Board) -> int:
-        products, warps = board.products, self.math_warps(board.products)
-        patches = ceil(self.block_m * self.block_n / warps / 256)
-        landing = max(
-            min(members, self.share_k - 1) * ceil(patches / members) * products
-            for members in range(1, self.share_k + 1)
+        products, warps = board.products, self.consumer_warps(board.products)
+        fragments = ceil(self.block_m * self.block_n / warps / 256)
+        received = max(
+            min(owners, self.share_k - 1) * ceil(fragments / owners) * products
+            for owners in range(1, self.share_k + 1)
         )
         return round_up(
-            max(self._operand_bytes(board), warps * landing * tiled.PATCH_BYTES)
-            + self._epilogue_bytes(warps, patches, products)
+            max(self._operand_bytes(board), warps * received * tiled.FRAGMENT_BYTES)
+            + self._epilogue_bytes(warps, fragments, products)
+            + (tiled.BARRIER_BYTES if self.share_k > 1 else 0)
             + _QUEUE_BYTES
             + (3 * self.stages + 3) * tiled.BARRIER_BYTES,
             16,
         )
 
     def _operand_bytes(self, board: Board) -> int:
-        wide = 2 * self.block_m * self.block_k
+        panels = 2 * self.block_m * self.block_k
         packed = self._codes_bytes(self.block_m) + self._scales_bytes(self.block_m, self.step_m)
         scales = MXFP4_SCALE_BYTES * self.block_n
         if board.format == "nvfp4":
             scales = self._scales_bytes(self.block_n, self.block_n)
-        stage = packed if board.format == "nvfp4" and self.widening_warps else wide
+        stage = packed if board.format == "nvfp4" and self.widening_warps else panels
         stage += board.products * (self._codes_bytes(self.block_n) + scales)
-        return self.stages * stage + (self.wide_stages * wide if self.widening_warps else 0)
-
-    def needs(self, source: str, target: Target) -> bool:
-        sharing = self.share_k > 1
-        optional = {
-            _FOR_NVFP4: target.board.format == "nvfp4",
-            _FOR_MXFP4: target.board.format == "mxfp4",
-            _FOR_SHARING: sharing,
-            headers("common", "cut_tokens"): not sharing,
-            headers("common", "scratch"): sharing or self.copies_tokens,
-            headers("sm90", "wide_copy bands"): self.copies_tokens,
-            headers("sm90", "meanwhile"): self.own_steps > 0,
-            headers("sm90", "beforehand"): not self.widening_warps,
-        }
-        return all(needed for sources, needed in optional.items() if source in sources)
+        return self.stages * stage + (self.wide_stages * panels if self.widening_warps else 0)
 
     def broken_limits(self, target: Target) -> Iterator[Limit]:
         products = target.board.products
@@ -137,27 +123,31 @@ class Wgmma(tiled.TiledGemm):
         if self.block_m % self.step_m:
             yield Limit("step_m", f"it must divide block_m, which is {self.block_m}")
         if self.own_steps and not self.widening_warps:
-            yield Limit("own_steps", "there are no widening warps")
+            yield Limit("own_steps", "widening_warps is 0")
         if self.widening_warps and self.wide_stages > self.stages:
             yield Limit("wide_stages", f"there are only {self.stages} stages")
         yield from self._register_limits(products)
         yield from super().broken_limits(target)
 
     def _register_limits(self, products: int) -> Iterator[Limit]:
-        math_warps = self.math_warps(products)
-        warps = math_warps + self.widening_warps + 4
+        consumer_warps = self.consumer_warps(products)
+        warps = consumer_warps + self.widening_warps + 4
         at_launch = registers_per_thread(warps)
         if self.block_m // 2 + 30 > at_launch:
             yield Limit(
                 "block_m", f"ptxas wants one wgmma to fit the {at_launch} registers at launch"
             )
-        # A math thread gets what the other warps give up. The rest of the sum is what ptxas needs
-        # for widened weights, packed ones and addresses.
-        left = warps * at_launch - 4 * _LOADER_REGISTERS - self.widening_warps * _WIDENING_REGISTERS
-        available = left // math_warps // 8 * 8
-        slabs = products * self.block_n // (16 * math_warps)
-        if (needed := slabs * self.block_m // 2 + 8 * self.batch + 24) > available:
-            yield Limit("block_m", f"a math thread needs {needed} registers, and has {available}")
+        # A consumer thread gets what the other warps give up. The rest of the sum is what ptxas
+        # needs for dequantised weights, packed ones and addresses.
+        left = (
+            warps * at_launch - 4 * _PRODUCER_REGISTERS - self.widening_warps * _DEQUANT_REGISTERS
+        )
+        available = left // consumer_warps // 8 * 8
+        wgmmas = products * self.block_n // (16 * consumer_warps)
+        if (needed := wgmmas * self.block_m // 2 + 8 * self.batch + 24) > available:
+            yield Limit(
+                "block_m", f"a consumer thread needs {needed} registers, and has {available}"
+            )
 
     def space(self, target: Target, shape: Shape) -> Space:
         m, products = shape.extents["m"], target.board.products
@@ -187,7 +177,7 @@ class Wgmma(tiled.TiledGemm):
     def estimate(self, target: Target, shape: Shape) -> float:
         """Cycles, fitted to times on an H100."""
         rows = target.board.products * self.block_n
-        widening = 0 if self.copies_tokens else _TOKEN_CYCLES[target.board.format]
+        dequantising = 0 if self.copies_tokens else _TOKEN_CYCLES[target.board.format]
         tiles, work, copying = 0, 0.0, 0.0
         if self.copies_tokens:
             elements = sum(m * k for m, _, k in shape.groups)
@@ -197,7 +187,7 @@ class Wgmma(tiled.TiledGemm):
             tokens = round_up(ceil(m / max(count, 1)), self.step_m)
             tiles += (count := count * ceil(n / self.block_n))
             multiplying = rows * tokens / 32
-            step = max(1.04 * multiplying, 0.8 * multiplying + 1.1 * rows + widening * tokens)
+            step = max(1.04 * multiplying, 0.8 * multiplying + 1.1 * rows + dequantising * tokens)
             work += count * (k / 64 / self.split_k * step + rows * tokens / 12)
         workers = usable_sms(target.gpu, self.split_k) // self.split_k
         sums = rows * min(self.block_m, shape.extents["m"])

@@ -28,6 +28,7 @@ def table_in(root: Entry, target: Target, settings: Mapping[str, str]) -> Table:
     for entry in parts["shapes"].items("shapes"):
         own = entry.fields("a row")
         when = _when(own.pop("when"), target.board) if "when" in own else {}
+        note_place = own.get("note", entry).place
         note = own.pop("note").scalar("note", str) if "note" in own else ""
         box = box_of(when, target.board)
         is_catch_all = not when and all(row.when for row in rows)  # needed, even if nothing is left
@@ -38,7 +39,7 @@ def table_in(root: Entry, target: Target, settings: Mapping[str, str]) -> Table:
                 f"starting at {first.place}. Move it above that row, or remove it."
             )
         config = _config([defaults, own, overrides], entry, target)
-        rows.append(Row(when, config, "" if overrides else note, entry.place))
+        rows.append(Row(when, config, "" if overrides else note, entry.place, note_place))
         boxes.append(box)
     if not rows or rows[-1].when:
         parts["shapes"].refuse("no row takes the remaining shapes. End with one without `when`.")

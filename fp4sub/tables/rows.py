@@ -1,7 +1,7 @@
 """A checked table: which configuration serves which shapes."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from fp4sub.boards import Shape
@@ -50,6 +50,7 @@ class Row:
     config: Kernel
     note: str  # where the numbers come from
     place: str  # file and line
+    note_place: str = field(default="", compare=False)
 
     @property
     def condition(self) -> str:
@@ -93,11 +94,6 @@ class Table:
     def configs(self) -> list[Kernel]:
         """The distinct configurations, in order of first use."""
         return list(dict.fromkeys(row.config for row in self.rows))
-
-    @property
-    def summary(self) -> str:
-        """For a submission's docstring, from which `diff` reads the rows back."""
-        return "\n".join([SUMMARY_HEADING, *(line for row in self.rows for line in row.lines())])
 
     def row_for(self, shape: Shape) -> Row:
         return next(row for row in self.rows if row.matches(shape))

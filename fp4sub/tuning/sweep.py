@@ -56,6 +56,7 @@ def _templates(sources: Sources) -> set[str]:
         path.as_posix()
         for path in paths
         if not path.parts[1].startswith("sweep")
+        and path.as_posix() not in sources.retired
         and not any(part.startswith((".", "__pycache__")) for part in path.parts)
     }
 

@@ -82,7 +82,7 @@ def test_every_hip_row_uses_the_fp4_instructions(only_zig, monkeypatch):
         config = submission.table.configs[row]
         assert opcodes(kernel, "mfma") == {SCALED_MFMA}
         assert opcodes(kernel, "v_cvt_scale") == {CONVERSION}
-        assert (kernel.scratch_bytes, kernel.lds_bytes) == (0, config.lds_bytes)
+        assert (kernel.scratch_bytes, kernel.lds_bytes) == (0, config.shared_bytes(BOARD))
         # A step loads A and B in 16 bytes, and a word of scales for each 32 rows of B.
         assert opcodes(kernel, "buffer_load") == {"buffer_load_dwordx4", "buffer_load_dword"}
         tiles = config.block_n // config.waves_n // 16
@@ -117,7 +117,7 @@ def test_a_table_of_both_kernels_is_compiled_by_both_compilers(tmp_path, monkeyp
     report = check_render(render(MI355X, Sources(), {}))
     assert [step.status for step in report.steps] == ["passed"] * 4
     hip, triton = report.builds
-    assert "gemm<Row0, 4, 2880, 512>" in [kernel.name for kernel in hip.kernels]
+    assert "fp4::gfx950::gemm<Row0, 4, 2880, 512>" in [kernel.name for kernel in hip.kernels]
     (kernel,) = triton.kernels
     assert kernel.name == "_gemm(m=513, n=3072, k=1536)"
     assert kernel.launch_shared_bytes > 0

@@ -63,7 +63,7 @@ def test_init_overwrites_nothing(fp4sub, folder):
     assert (folder / "configs/gemm.yaml").read_text() == own
     done = fp4sub("render", "gemm", "--stdout")
     assert done.stdout == before
-    assert "templates" in done.stderr
+    assert done.stderr == "Using this folder's configs/gemm.yaml.\n"
 
 
 def test_a_terminal_that_is_narrow_and_not_utf_8(fp4sub, terminal):

@@ -69,13 +69,13 @@ def test_the_report_says_that_it_was_emulated_and_what_that_cannot_see(test):
 def test_a_fault_is_told_once_with_the_line_of_the_file(test, planted, folder):
     name = planted("    tcgen05_wait_ld();", "")
     output = test(name, *SMALL, "--shape", "m: [8, 8]; n: 8; k: 256", status=1).stdout
-    assert output.count("missing-wait in gemm") == 1 and "0 of 4 passed" in output
+    assert output.count("missing-wait in fp4::sm100::gemm") == 1 and "0 of 4 passed" in output
     lines = enumerate((folder / name).read_text().split("\n"), 1)
     assert any(f"mine.py:{n}: {line.strip()}" in output for n, line in lines if "dealloc<" in line)
 
 
 def test_host_code_that_crashes_does_not_take_fp4sub_with_it(test, planted):
-    name = planted("if (device != device_)", "*(volatile int*)8 = 0; if (device != device_)")
+    name = planted("Extent batch[", "*(volatile int*)8 = 0; Extent batch[")
     assert "the submission crashed (SIGSEGV)" in test(name, *SMALL, status=1).stderr
 
 

@@ -25,11 +25,11 @@ class Plant(NamedTuple):
 
 
 EXPECT = "arrive_expect_tx(K::cta_group * bytes"
-ARRIVALS = "init_all(shared.drained, K::cta_group * K::kEpilogueWarps"
-COMMIT = "commit(shared_.pipeline.consumed[stage_.codes.slot]);"
+ARRIVALS = "init_all(shared.tmem_empty, K::cta_group * K::kEpilogueWarps"
+COMMIT = "commit(shared_.pipeline.empty[stage_.codes.slot]);"
 FIRST_BARRIER = "exist.\n  sync_cluster<Place<K>::kClusterSize>();"
 LAST_BARRIER = "sync_cluster<Place<K>::kClusterSize>();\n  if (warp == K::kMmaWarp) {"
-LAUNCH = "K::kThreads, kSharedBytes"
+LAUNCH = "{grid, K::kThreads, kLaunchBytes"
 STORE = "*reinterpret_cast<uint4*>(destination_"
 
 PLANTS = {
@@ -44,10 +44,10 @@ PLANTS = {
         ARRIVALS, f"{ARRIVALS} + 1", "deadlock", "warp 5 .* 1 of 9 arrivals missing", "wait"
     ),
     "a barrier that nobody initialises": Plant(
-        "init_all(shared.summed, 1);", "", "barrier", "not initialised|never initialised", "wait"
+        "init_all(product, 1);", ";", "barrier", "not initialised|never initialised", "wait"
     ),
     "the wrong phase": Plant(
-        "wait(lap ^ 1)", "wait(lap)", "deadlock", "warp 4 waits .* for parity 0", "wait"
+        "wait(phase ^ 1)", "wait(phase)", "deadlock", "warp 4 waits .* for parity 0", "wait"
     ),
     "a named barrier for too many": Plant(
         "(K::kEpilogueWarps + 1) * kWarpSize",
@@ -57,14 +57,14 @@ PLANTS = {
         "wait",
     ),
     "a loop without end": Plant(
-        "Loader<K> loader(",
-        "while (*(volatile uint32_t*)&shared.tensor_memory != 7) {} Loader<K> loader(",
+        "Producer<K> producer(",
+        "while (*(volatile uint32_t*)&shared.tensor_memory != 7) {} Producer<K> producer(",
         "deadlock",
         "warp 4 loops at",
         "tensor_memory != 7",
     ),
     "a stage refilled without a wait": Plant(
-        " ring_.wait_to_refill(pipeline_.consumed);",
+        " ring_.wait_empty(pipeline_.empty);",
         "",
         "in-flight",
         "write of shared address .* is still writing it",
@@ -72,34 +72,39 @@ PLANTS = {
     ),
     "a stage released before its MMAs finish": Plant(
         COMMIT,
-        "for (int r : {0, 1}) shared_.pipeline.consumed[stage_.codes.slot].arrive_in(r);",
+        "for (int r : {0, 1}) shared_.pipeline.empty[stage_.codes.slot].arrive_in(r);",
         "in-flight",
         "write of shared address .* is still reading it",
         "load_codes",
     ),
     "an MMA before its operands arrive": Plant(
-        "stage_.codes.wait(shared_.pipeline.arrived);",
+        "stage.codes.wait_full(shared_.pipeline.full);",
         "",
         "in-flight",
         "read of shared address .* is still writing it",
         "tcgen05_cp_atom",
     ),
     "an accumulator read before its MMAs finish": Plant(
-        "commit(shared_.summed[set_]);",
-        "for (int r : {0, 1}) shared_.summed[set_].arrive_in(r);",
+        "commit(shared_.tmem_full[product][set_]);",
+        "for (int r : {0, 1}) shared_.tmem_full[product][set_].arrive_in(r);",
         "in-flight",
         "read of tensor memory column 0",
         "tcgen05_ld",
     ),
     "partial sums read before they arrive": Plant(
-        "owned * sizeof(partials[0])", "0", "in-flight", "read of shared address", "collect", SPLIT
+        "owned * sizeof(inbox_.partials[0])",
+        "0",
+        "in-flight",
+        "read of shared address",
+        "collect",
+        SPLIT,
     ),
     "no wait::ld": Plant(
         "    tcgen05_wait_ld();", "", "missing-wait", "no tcgen05.wait::ld", "tcgen05_mma"
     ),
     "no fence before ld": Plant(
-        "    tcgen05_fence_after_thread_sync();\n  }\n\n  DEVICE Sums load",
-        "  }\n\n  DEVICE Sums load",
+        "    tcgen05_fence_after_thread_sync();\n  }\n\n  DEVICE Subtile<K::swap> load",
+        "  }\n\n  DEVICE Subtile<K::swap> load",
         "missing-fence",
         "no tcgen05.fence::after_thread_sync",
         "tcgen05_ld",
@@ -136,7 +141,7 @@ PLANTS = {
         STORE, f"{STORE} + 4", "misaligned", "not a multiple of 16", "destination_"
     ),
     "too little shared memory": Plant(
-        LAUNCH, "K::kThreads, 16384", "out-of-bounds", "at shared address", "init"
+        LAUNCH, "{grid, K::kThreads, 16384", "out-of-bounds", "at shared address", "init"
     ),
 }
 

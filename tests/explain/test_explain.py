@@ -1,14 +1,19 @@
+from pathlib import Path
+
 import pytest
 
 from fp4sub.boards import find_board
 from fp4sub.errors import InputError
 from fp4sub.explain import explain
-from fp4sub.explain.work import Work, deal_to_sms
+from fp4sub.explain.work import Work, assign_to_sms
 from fp4sub.kernels.wgmma import Wgmma
+from fp4sub.render import render
 from fp4sub.sources import Sources
 from fp4sub.tables import load_table
-from tests.emulator.emulation import Emulated, shipped
+from tests.emulator.emulation import Emulated
 from tests.kernels.rows import legal_rows, rendered, table_of
+
+FIXED = Sources(Path(__file__).parents[1] / "release")  # tables that no retuning changes
 
 # The busiest SM's bytes and MMA FLOPs on each ranked shape, as the emulator counts them for the
 # programs that docs/kernels.md names.
@@ -39,7 +44,7 @@ RAGGED = {
 def explained(board, shape, table=None, gpu="B200"):
     target = find_board(board).target(gpu)
     shape = target.board.shape(shape) if isinstance(shape, str) else shape
-    return explain(target, table or load_table(target, Sources(), {}), shape, Sources())
+    return explain(target, table or load_table(target, FIXED, {}), shape, Sources(), {})
 
 
 def assert_agree(explanation, counts):
@@ -49,9 +54,10 @@ def assert_agree(explanation, counts):
 
 
 @pytest.mark.parametrize("board", RECORDS)
-def test_the_counts_of_the_shipped_rows_are_the_emulators(board):
+def test_the_counts_of_a_whole_table_are_the_emulators(board):
+    submission = Emulated(board, render(find_board(board).target("B200"), FIXED, {}).text)
     for shape in find_board(board).ranked[-1], RAGGED[board]:
-        assert_agree(explained(board, shape), shipped(board).counts(shape))
+        assert_agree(explained(board, shape), submission.counts(shape))
 
 
 @pytest.mark.parametrize("board", RECORDS)
@@ -72,7 +78,7 @@ def test_no_ranked_shape_gives_its_busiest_sm_more_than_the_record_does(board):
 
 
 def test_a_cta_goes_to_the_sm_that_has_loaded_the_least():
-    sms = deal_to_sms([Work(size) for size in (5, 1, 1, 1, 9)], 2)
+    sms = assign_to_sms([Work(size) for size in (5, 1, 1, 1, 9)], 2)
     assert sorted(sm.bytes_loaded for sm in sms) == [5, 12]
 
 
@@ -96,7 +102,7 @@ def test_an_mxfp4_kernel_loads_all_of_its_inputs(gpu, launches):
 
 
 @pytest.mark.parametrize(("board", "first_bytes"), [("gemm", 9 / 16), ("mxfp4-mm", 2)])
-def test_tokens_that_are_widened_beforehand_are_read_twice(board, first_bytes):
+def test_tokens_that_a_pre_pass_dequantises_are_read_twice(board, first_bytes):
     shape, table = "m: 128; n: 128; k: 1024", table_of(Wgmma(step_m=128, widening_warps=0))
     explanation = explained(board, shape, table, "H100")
     weights = 9 / 16
@@ -104,7 +110,7 @@ def test_tokens_that_are_widened_beforehand_are_read_twice(board, first_bytes):
     assert explanation.bytes_loaded == 128 * 1024 * (first_bytes + 2 + weights)
 
 
-def test_tokens_that_are_widened_meanwhile_come_packed_for_the_first_steps():
+def test_tokens_with_fused_dequantisation_come_packed_for_the_first_steps():
     table = table_of(Wgmma(step_m=128, own_steps=3))
     explanation = explained("gemm", "m: 128; n: 128; k: 1024", table, "H100")
     packed, wide = 128 * 128 * 9 // 16, 128 * 128 * 2  # one step of an operand
@@ -112,7 +118,7 @@ def test_tokens_that_are_widened_meanwhile_come_packed_for_the_first_steps():
     assert explanation.bytes_loaded == (8 + 8 + 3) * packed + 5 * wide
 
 
-def test_a_wide_copy_that_l2_cannot_hold_is_made_in_bands():
+def test_a_copy_of_a_that_l2_cannot_hold_is_made_in_bands():
     table, shape = table_of(Wgmma(step_m=128, own_steps=3)), "m: 4096; n: 256; k: 8192"
     explanation = explained("gemm", shape, table, "H100")
     assert (explanation.launches, explanation.padding) == (4, 0)

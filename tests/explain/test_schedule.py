@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fp4sub.boards import find_board
 from fp4sub.boards.shapes import Group
-from fp4sub.explain.schedule import deal
+from fp4sub.explain.schedule import launches
 from fp4sub.kernels.tcgen05 import Tcgen05
 from fp4sub.kernels.wgmma import Wgmma
 from fp4sub.sources import Sources
@@ -28,15 +28,16 @@ GROUP = st.builds(
 )
 
 
-def dealt(gpu, row, groups, workers):
-    return deal(row, find_board("grouped-gemm").target(gpu), groups, workers, Sources())
+def assigned(gpu, row, groups, workers):
+    (launch,) = launches(row, find_board("grouped-gemm").target(gpu), groups, workers, Sources())
+    return launch.tiles
 
 
 @pytest.mark.parametrize(("gpu", "row"), ROWS)
 @settings(max_examples=40)
 @given(groups=st.lists(GROUP, min_size=1, max_size=5), workers=st.integers(1, 148))
 def test_every_token_meets_every_strip_at_every_step_once(gpu, row, groups, workers):
-    tiles = dealt(gpu, row, groups, workers)
+    tiles = assigned(gpu, row, groups, workers)
     tokens = {}
     for tile in tiles:
         assert 0 < tile.tokens <= row.block_m
@@ -57,7 +58,7 @@ def test_every_token_meets_every_strip_at_every_step_once(gpu, row, groups, work
 
 
 def test_cuts_along_k_spread_few_tiles_evenly_over_the_workers():
-    tiles = dealt(*ROWS[-1], [Group(128, 7168, 65536)], 132)
+    tiles = assigned(*ROWS[-1], [Group(128, 7168, 65536)], 132)
     steps = Counter()
     for tile in tiles:
         steps[tile.worker] += tile.steps
@@ -65,5 +66,5 @@ def test_cuts_along_k_spread_few_tiles_evenly_over_the_workers():
 
 
 def test_no_sliver_of_a_tile_takes_up_a_sharers_place():
-    tiles = dealt("H100", Wgmma(step_m=128, share_k=4), [Group(128, 4096, 7168)], 132)
+    tiles = assigned("H100", Wgmma(step_m=128, share_k=4), [Group(128, 4096, 7168)], 132)
     assert [(tile.worker, tile.steps) for tile in tiles] == [(worker, 14) for worker in range(128)]

@@ -48,7 +48,9 @@ def test_changes_are_read_from_the_two_files(rendered, rows, changes):
 
 def test_the_rows_in_a_file_can_be_pasted_into_a_table(rendered):
     table = rendered(ROWS).table
-    pasted = rendered([], table.summary).table
+    pasted = rendered(
+        [], "\n".join(["shapes:", *(line for row in table.rows for line in row.lines())])
+    ).table
     assert [replace(row, note="", place="") for row in table.rows] == [
         replace(row, place="") for row in pasted.rows
     ]

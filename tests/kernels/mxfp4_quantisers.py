@@ -4,6 +4,7 @@ import torch
 
 from fp4sub.harness.backends import backend_for
 from fp4sub.harness.problems.mxfp4_mm import quantise
+from fp4sub.render.includes import inline_includes
 from fp4sub.sources import Sources
 from tests.emulator.gfx950.running import reports
 
@@ -34,6 +35,8 @@ import torch
 from torch.utils.cpp_extension import load_inline
 
 SOURCE = r"""{parts}
+using namespace fp4::gfx950;
+
 __global__ void kernel(const u32x4* a, uint32_t* codes, uint8_t* scales) {{
   const int index = blockIdx.x * 64 + threadIdx.x;
   const Quantised result = quantise(a[index]);
@@ -59,7 +62,8 @@ def triton_quantiser(convert):
 
 
 def hip_quantiser():
-    return _HIP.format(parts=_templates(["hip/gfx950.h", "hip/quantise.h"])) + _OUTPUTS
+    parts = inline_includes('#include "templates/kernels/gfx950/quantise.h"', Sources().read, {})
+    return _HIP.format(parts=parts) + _OUTPUTS
 
 
 def every_value():

@@ -8,11 +8,12 @@ import pytest
 from fp4sub.boards import BOARDS, find_board
 from fp4sub.checks.compilation import compile_submission
 from fp4sub.checks.cuda import _disassembler
+from fp4sub.checks.sizes import shared_bytes
 from fp4sub.kernels.tiled import TiledGemm
-from fp4sub.render import render
+from fp4sub.render import Renderer, render
 from fp4sub.sources import Sources
 from fp4sub.toolchain import cuda_home
-from tests.kernels.rows import legal_rows, rendered
+from tests.kernels.rows import legal_rows, table_of
 
 GEMMS = ("grouped-gemm", "dual-gemm", "gemm")
 CUDA_TARGETS = [(b.name, gpu) for b in BOARDS for gpu in b.kernels if gpu != "MI355X"]
@@ -65,18 +66,17 @@ def test_the_gemv_loads_codes_at_least_128_bits_at_a_time(gpu, tmp_path):
 
 @pytest.mark.parametrize(
     ("board", "gpu", "name"),
-    [(*pair, None) for pair in CUDA_TARGETS if pair[0] != "gemv"] + [("mxfp4-mm", "H100", "mma")],
+    [(*pair, None) for pair in CUDA_TARGETS] + [("mxfp4-mm", "H100", "mma")],
 )
 def test_the_sizes_that_tables_are_checked_by_are_the_compilers(board, gpu, name, tmp_path):
     target = find_board(board).target(gpu)
     rows = list(dict.fromkeys(legal_rows(board, gpu, 40, name)))
-    # Without the launchers no kernel is generated, so this is quick.
-    source = re.sub(r'extern "C".*?\n}\n', "", cuda_source(rendered(board, gpu, *rows)), flags=re.S)
-    scope = "mma::" if name else ""
+    table = table_of(*rows)
+    assert shared_bytes(target, table, Sources()) == {r: r.shared_bytes(target.board) for r in rows}
+    source = Renderer(target, table, Sources()).render("kernels/sizes.cu.j2")
     for index, row in enumerate(rows):
-        kernel, shared = f"{scope}Kernel<Row{index}>", row.shared_bytes(target.board)
-        source += f"static_assert(sizeof({scope}Shared<{kernel}>) == {shared});\n"
         if isinstance(row, TiledGemm):
+            config = f"{row.tiling.name.replace('Tiling', 'Config')}<Row{index}>"
             arguments = row.argument_bytes(target.board.products)
-            source += f"static_assert(sizeof(Arguments<{kernel}>) <= {arguments});\n"
+            source += f"static_assert(sizeof(Arguments<{config}>) <= {arguments});\n"
     nvcc(source, target, tmp_path, "-ptx")

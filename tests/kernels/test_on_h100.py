@@ -21,7 +21,7 @@ _GEMM_SHAPES = [
     "m: 200; n: 2880; k: 2304",
     "m: 1000; n: 384; k: 256",
     "m: 333; n: 5000; k: 768",
-    "m: 1101; n: 136; k: 25600",  # in bands, if there is a wide copy
+    "m: 1101; n: 136; k: 25600",  # in bands, if there is a copy of A
 ]
 AWKWARD_SHAPES = {
     "grouped-gemm": [
@@ -40,10 +40,10 @@ AWKWARD_SHAPES = {
     ],
 }
 
-WAYS_TO_WIDEN = {
-    "each time": {},
-    "meanwhile": {"own_steps": 1},
-    "beforehand": {"widening_warps": 0},
+DEQUANTISERS = {
+    "per CTA": {},
+    "fused": {"own_steps": 1},
+    "pre-pass": {"widening_warps": 0},
 }
 
 
@@ -72,6 +72,16 @@ def test_a_random_row_is_right_on_awkward_shapes(load, board, kernel, index):
         assert [(v.shape, v.failure) for v in verdicts if v.failure] == []
 
 
+@pytest.mark.parametrize(
+    "config", [Mma(block_m=8, block_n=16), Wgmma(block_m=8, step_m=8)], ids=str
+)
+def test_more_tiles_than_a_grid_has_rows_are_right(load, config):
+    verdicts = load("mxfp4-mm", config).verdicts(
+        find_board("mxfp4-mm").shape("m: 1; n: 2097152; k: 64")
+    )
+    assert [verdict.failure for verdict in verdicts] == [None, None]
+
+
 def test_mma_is_right_with_any_number_of_its_slices(load):
     tester, board = load("mxfp4-mm", Mma(block_n=48, warps=4, split_k=8)), find_board("mxfp4-mm")
     for slices in range(1, 9):
@@ -79,22 +89,24 @@ def test_mma_is_right_with_any_number_of_its_slices(load):
         assert [(v.shape, v.failure) for v in verdicts if v.failure] == []
 
 
-@pytest.mark.parametrize("widening", WAYS_TO_WIDEN)
+@pytest.mark.parametrize("dequantiser", DEQUANTISERS)
 @pytest.mark.parametrize("division", [{"split_k": 3}, {"share_k": 8}], ids=str)
-def test_no_call_sees_what_an_earlier_one_left_in_memory(load, division, widening):
-    config = Wgmma(step_m=64, **division, **WAYS_TO_WIDEN[widening])
+def test_no_call_sees_what_an_earlier_one_left_in_memory(load, division, dequantiser):
+    config = Wgmma(step_m=64, **division, **DEQUANTISERS[dequantiser])
     board, kernel = find_board("gemm"), load("gemm", config).backend.kernel
     shape, rng = board.shape("m: 200; n: 2880; k: 4096"), torch.Generator("cuda").manual_seed(0)
-    inputs = [problem_for(board).generate(shape, "full-range", rng) for _ in range(2)]
+    shapes = shape, board.shape("m: 24; n: 1024; k: 8192"), shape
+    inputs = [problem_for(board).generate(each, "full-range", rng) for each in shapes]
     first = [kernel(data).clone() for data in inputs]
-    # Enough calls for the exchange's seals to come round twice.
-    assert all(torch.equal(kernel(inputs[i % 2]), first[i % 2]) for i in range(600))
+    # Each set of inputs meets the epoch that another had, after many calls that write elsewhere.
+    for index in ([0] + [1] * 254 + [2] + [1] * 254) * 2 + [0, 2] * 300:
+        assert torch.equal(kernel(inputs[index]), first[index])
 
 
 @pytest.mark.parametrize(
     "config",
-    [Mma(), *(Wgmma(block_m=64, step_m=64, **keys) for keys in WAYS_TO_WIDEN.values())],
-    ids=["in registers", *WAYS_TO_WIDEN],
+    [Mma(), *(Wgmma(block_m=64, step_m=64, **keys) for keys in DEQUANTISERS.values())],
+    ids=["in registers", *DEQUANTISERS],
 )
 def test_every_value_is_quantised_exactly(load, config):
     """Times the identity, C is A as quantised. A row that rounds up to 2^128 has no bf16."""

@@ -47,7 +47,7 @@ MISTAKES = {
         "if (lane_ < 8) sums_[i][j] = m",
         "whole wave",
     ),
-    "too many threads": (TEXT, "dim3(Config<Row>::kThreads)", "dim3(2048)", "1 to 16 whole waves"),
+    "too many threads": (TEXT, "dim3(K::kThreads)", "dim3(2048)", "1 to 16 whole waves"),
 }
 
 

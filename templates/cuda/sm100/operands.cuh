@@ -1,4 +1,0 @@
-// The tensor cores take both operands as the board gives them.
-
-template <class K>
-using Tokens = BoardTokens<K>;
