@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from fp4sub.boards.gpus import GPUS, H100, Gpu, gpu_name
 from fp4sub.boards.shapes import Shape, grouped, parse_fields
@@ -119,8 +119,7 @@ class Board:
         return max(arithmetic, memory, gpu.launch_seconds)
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     """A board on one runner: what a single submission is for."""
 
     board: Board

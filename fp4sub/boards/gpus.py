@@ -1,12 +1,11 @@
 """The three architectures, and the names by which runners and users know them."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from fp4sub.errors import InputError, unknown
 
 
-@dataclass(frozen=True)
-class Gpu:
+class Gpu(NamedTuple):
     """One architecture. Its name is also its section in a table."""
 
     name: str

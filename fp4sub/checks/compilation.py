@@ -14,12 +14,11 @@ from fp4sub.boards import Shape, Target
 from fp4sub.boards.gpus import MI355X
 from fp4sub.checks import cuda, gfx950_hip, triton_kernels
 from fp4sub.checks.builds import Build
+from fp4sub.checks.dependencies import INLINE_IT, check_symbols, local_headers
 from fp4sub.checks.findings import Finding, only_here
 from fp4sub.checks.flags import CXX_CODE_FLAG, NVCC_CODE_FLAG, sift
-from fp4sub.checks.headers import INLINE_IT, local_headers
 from fp4sub.checks.inline import INDIRECT, InlineCall, find_inline_calls
 from fp4sub.checks.results import remembered
-from fp4sub.checks.symbols import check_symbols
 from fp4sub.errors import Fp4subError, InputError
 from fp4sub.extensions.architectures import nvcc_flags
 from fp4sub.extensions.call import CPP_FILE, Extension

@@ -13,7 +13,7 @@ import builtins
 import inspect
 import textwrap
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -62,7 +62,7 @@ def find_inline_calls(text: str) -> list[InlineCall]:
 class _Reader:
     def __init__(self, module: ast.Module) -> None:
         self.module = module
-        nodes = list(ast.walk(module))
+        nodes = self.nodes = list(ast.walk(module))
         aliases = (node for node in nodes if isinstance(node, ast.alias))
         self.loaders = {a.asname or a.name for a in aliases if a.name == "load_inline"}
         self.loaders.add("load_inline")
@@ -74,7 +74,7 @@ class _Reader:
         self.calls: list[InlineCall] = []
         self.depth = 0
         self.environment: dict[str, str] = {}
-        self.names_arch_list = _ARCH_LIST in _texts(module)
+        self.names_arch_list = _ARCH_LIST in _texts(nodes)
         self.globals: Scope = {
             "__name__": "submission",
             "os": SimpleNamespace(environ=self.environment, getenv=self.environment.get),
@@ -95,8 +95,8 @@ class _Reader:
 
     def _indirect_calls(self) -> Iterator[InlineCall]:
         """Where `load_inline` is handed on, as to `partial`, its arguments cannot be followed."""
-        callees = {node.func for node in ast.walk(self.module) if isinstance(node, ast.Call)}
-        for node in ast.walk(self.module):
+        callees = {node.func for node in self.nodes if isinstance(node, ast.Call)}
+        for node in self.nodes:
             if isinstance(node, ast.expr) and _name(node) in self.loaders and node not in callees:
                 yield InlineCall(node.lineno, unknown=INDIRECT)
 
@@ -117,8 +117,9 @@ class _Reader:
                 _evaluate(statement, scope)
             except _UnknownError:
                 _forget(statement, scope)
-                for variable in self.environment.keys() & _texts(statement):
-                    del self.environment[variable]
+                if self.environment:
+                    for variable in self.environment.keys() & _texts(ast.walk(statement)):
+                        del self.environment[variable]
 
     def _follow(self, statement: ast.stmt, scope: Scope) -> None:
         """Go into a statement that builds something."""
@@ -238,8 +239,8 @@ def _name(node: ast.expr) -> str:
     return getattr(node, "id", None) or getattr(node, "attr", "")
 
 
-def _texts(root: ast.AST) -> set[object]:
-    return {node.value for node in ast.walk(root) if isinstance(node, ast.Constant)}
+def _texts(nodes: Iterable[ast.AST]) -> set[object]:
+    return {node.value for node in nodes if isinstance(node, ast.Constant)}
 
 
 def _callees(function: Function) -> set[str]:

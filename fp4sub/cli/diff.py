@@ -29,9 +29,7 @@ class Pair(NamedTuple):
     paths: tuple[str, str]  # for a patch's header
 
     def compared(self) -> Comparison | str:
-        if isinstance(self.old, str):
-            return self.old
-        return compare(self.old, self.new, self.target)
+        return self.old if isinstance(self.old, str) else compare(self.old, self.new, self.target)
 
 
 def diff(
@@ -69,8 +67,13 @@ def diff(
 
     if unified:
         _print_patches(pairs)
+    elif as_json:
+        output.print_json([diff_text.as_json(pair.compared()) for pair in pairs])
     else:
-        _print_comparisons(pairs, markdown, as_json)
+        for index, pair in enumerate(pairs):
+            if index:
+                print()
+            _print(pair.compared(), markdown)
     # With no previous submission nothing has changed, but a side that was asked for is missed.
     if exit_code and any(
         against if isinstance(old, str) else old.content != now.content for _, old, now, _ in pairs
@@ -86,24 +89,17 @@ def _print_patches(pairs: list[Pair]) -> None:
             output.print_bytes(lines.unified(old.content, new.content, *paths))
 
 
-def _print_comparisons(pairs: list[Pair], markdown: bool, as_json: bool) -> None:
-    items = [pair.compared() for pair in pairs]
-    if as_json:
-        output.print_json([diff_text.as_json(item) for item in items])
-        return
-    for index, item in enumerate(items):
-        if index:
-            print()
-        if markdown:
-            output.print_bytes(diff_text.as_markdown(item).encode())
-        elif isinstance(item, str):
-            print(output.printable(item))
-        elif sys.stdout.isatty():
-            from fp4sub.cli.diff_colour import print_in_colour  # slow to load
+def _print(item: Comparison | str, markdown: bool) -> None:
+    if markdown:
+        output.print_bytes(diff_text.as_markdown(item).encode())
+    elif isinstance(item, str):
+        print(output.printable(item))
+    elif sys.stdout.isatty():
+        from fp4sub.cli.diff_colour import print_in_colour  # slow to load
 
-            print_in_colour(item, output.console())
-        else:
-            print(diff_text.as_plain(item))
+        print_in_colour(item, output.console())
+    else:
+        print(diff_text.as_plain(item))
 
 
 def _boards(

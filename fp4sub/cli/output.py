@@ -6,7 +6,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -82,11 +82,10 @@ def table(*left: str, right: Iterable[str] = ()) -> "Table":
     return grid
 
 
-def with_progress(items: Iterable[T], total: int, description: str) -> Iterator[T]:
+def with_progress(items: Iterable[T], total: int, description: str) -> Iterable[T]:
+    if not sys.stderr.isatty():
+        return items
     from rich.console import Console
     from rich.progress import track
 
-    errors = Console(stderr=True)
-    yield from track(
-        items, description, total, console=errors, transient=True, disable=not errors.is_terminal
-    )
+    return track(items, description, total, console=Console(stderr=True), transient=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fp4sub.boards.gpus import B200
 from fp4sub.cache import cached
-from fp4sub.emulator.refusal import UnsupportedError
+from fp4sub.emulator.reports import UnsupportedError
 from fp4sub.errors import MissingError
 from fp4sub.extensions import compilers
 from fp4sub.extensions.architectures import nvcc_flags

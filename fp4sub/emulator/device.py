@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 
 from fp4sub.emulator import abi, build
 from fp4sub.emulator.ptx import Module, Variable, is_literal, literal_bits
-from fp4sub.emulator.refusal import UnsupportedError
-from fp4sub.emulator.reports import SCHEDULES, Counts, Fault, Schedule
+from fp4sub.emulator.reports import SCHEDULES, Counts, Fault, Schedule, UnsupportedError
 from fp4sub.emulator.source_map import SourceMap
 from fp4sub.emulator.translate import Program, translate
 from fp4sub.extensions.call import CUDA_FILE, Extension

@@ -4,7 +4,6 @@ import ctypes
 import importlib.util
 import os
 import re
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ import torch
 from fp4sub.boards.gpus import B200
 from fp4sub.emulator import build
 from fp4sub.emulator.device import device
-from fp4sub.emulator.refusal import UnsupportedError
+from fp4sub.emulator.reports import UnsupportedError
 from fp4sub.emulator.source_map import SourceMap, compiling
 from fp4sub.extensions import call
 
@@ -49,8 +48,7 @@ def load_inline(holder: Path, /, *arguments: Any, **keywords: Any) -> Any:
     """Takes torch's arguments after `holder`, the submission's file."""
     extension = call.load_inline(os.environ, *arguments, **keywords)
     link_flags = (flag for flag in extension.link_flags if not _CUDA_LIBRARY.fullmatch(flag))
-    adapted = replace(
-        extension,
+    adapted = extension._replace(
         cuda=_adapted(extension.cuda),
         cpp=_adapted(extension.cpp),
         include_paths=(*extension.include_paths, str(_STAND_INS)),

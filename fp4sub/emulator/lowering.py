@@ -6,7 +6,7 @@ from itertools import count
 
 from fp4sub.emulator import forms
 from fp4sub.emulator.ptx import Function, Instruction, Module, Variable
-from fp4sub.emulator.refusal import UnsupportedError
+from fp4sub.emulator.reports import UnsupportedError
 from fp4sub.emulator.rewrites import T0, T1, T3, Op
 
 _SYSTEM_CALLS = {"vprintf": 2, "__assertfail": 1}  # and how many arguments the runtime reads

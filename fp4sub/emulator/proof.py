@@ -7,6 +7,7 @@ work to refill its shared memory.
 import json
 import math
 import os
+import re
 import tempfile
 import time
 from collections import defaultdict
@@ -136,15 +137,7 @@ def _finding(report: dict[str, Any], launch: Launch) -> str:
     first: dict[str, Any] = next(iter(report["diagnostics"]), {})
     what = first.get("message") or first.get("code", "").replace("_", " ")
     witness = [*report.get("races", ())[:1], *report.get("failed_required_orders", ())[:1], first]
-    lines = (launch.module.source_lines(line) for line in _ptx_lines(witness))
+    ptx_lines = re.findall(r'"(?:ptx_)?line": (\d+)', json.dumps(witness))  # at any depth
+    lines = (launch.module.source_lines(int(line)) for line in ptx_lines)
     places = " and ".join(dict.fromkeys(launch.source.mention(line) for line in lines if line))
     return f"{report['result']} ({what.rstrip('.')})" + (f" at {places}" if places else "")
-
-
-def _ptx_lines(part: object) -> Iterator[int]:
-    if isinstance(part, dict):
-        for key, value in part.items():
-            yield from [value] if key in ("line", "ptx_line") else _ptx_lines(value)
-    elif isinstance(part, list):
-        for item in part:
-            yield from _ptx_lines(item)

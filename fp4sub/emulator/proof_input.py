@@ -1,11 +1,10 @@
 """A launch's first cluster, as sentryward reads it (its docs/input-json.md)."""
 
 import re
+import struct
 from collections.abc import Mapping
 from ctypes import sizeof
 from typing import Any
-
-import numpy as np
 
 from fp4sub.emulator import abi
 from fp4sub.emulator.device import Launch
@@ -73,7 +72,8 @@ def description(launch: Launch, changes: Mapping[int, int]) -> dict[str, Any]:
                 kind = declared.element
                 if int(kind[1:]) != 8 * len(data):
                     kind = "u32" if offset + 4 <= len(data) else "u8"
-                size, value = int(kind[1:]) // 8, _number(kind, data, offset)
+                size = int(kind[1:]) // 8
+                value = _number(kind[0], data[offset : offset + size])
                 scalars.append({**place, "type": kind, "value": changes.get(value, value)})
             offset += size
 
@@ -93,9 +93,10 @@ def description(launch: Launch, changes: Mapping[int, int]) -> dict[str, Any]:
     }
 
 
-def _number(kind: str, data: bytes, offset: int) -> Any:
-    dtype = {"b": "u", "s": "i"}.get(kind[0], kind[0]) + str(int(kind[1:]) // 8)
-    return np.frombuffer(data, dtype, 1, offset).item()
+def _number(kind: str, data: bytes) -> Any:
+    if kind == "f":
+        return struct.unpack({2: "e", 4: "f", 8: "d"}[len(data)], data)[0]
+    return int.from_bytes(data, "little", signed=kind == "s")
 
 
 def _tensor_map(data: bytes, offset: int) -> dict[str, Any] | None:

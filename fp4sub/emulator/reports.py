@@ -1,7 +1,9 @@
 """What the emulator says about a run. The command line imports this, so it stays light."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NoReturn
+
+from fp4sub.errors import SubmissionError
 
 # runtime/machine.h describes them, in this order. The first is the default.
 Schedule = Literal["late", "eager", "random", "ahead"]
@@ -59,3 +61,15 @@ class Proof:
     kernel: str
     outcome: Outcome
     detail: str
+
+
+class UnsupportedError(SubmissionError):
+    """What an emulator would have to guess at, it refuses by name. That is the argument."""
+
+    def __str__(self) -> str:
+        return f"the emulator cannot run {self.args[0]}. Test this file on the GPU itself."
+
+
+def refuse(what: str, *_: object, **__: object) -> NoReturn:
+    """It takes any arguments, so that it can stand in for a function."""
+    raise UnsupportedError(what)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from fp4sub.emulator.ptx import is_literal
-from fp4sub.emulator.refusal import UnsupportedError
+from fp4sub.emulator.reports import UnsupportedError
 
 SINK = "_"
 TEMPORARIES = T0, T1, T2, T3 = "%temporary0", "%temporary1", "%temporary2", "%temporary3"

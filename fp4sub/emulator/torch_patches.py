@@ -15,7 +15,7 @@ import torch.utils.cpp_extension
 from fp4sub.boards.gpus import B200, H100, MI355X, Gpu
 from fp4sub.emulator import inline
 from fp4sub.emulator.placement import CpuAsCuda, making_host_tensors
-from fp4sub.emulator.refusal import refuse
+from fp4sub.emulator.reports import refuse
 
 # These bring kernels of their own, which never pass through nvcc.
 _FOREIGN_PACKAGES = {

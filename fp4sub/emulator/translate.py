@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from fp4sub.emulator.lowering import Lowering
 from fp4sub.emulator.ptx import Module, Variable, is_literal, literal_bits
-from fp4sub.emulator.refusal import UnsupportedError
+from fp4sub.emulator.reports import UnsupportedError
 from fp4sub.emulator.rewrites import SINK, TEMPORARIES, Op
 
 RESERVED_SHARED_BYTES = 1024

@@ -3,8 +3,8 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 CUDA_FILE, CPP_FILE = "cuda.cu", "main.cpp"
 
@@ -15,8 +15,7 @@ Texts = str | Sequence[str] | None
 Words = Sequence[str] | None
 
 
-@dataclass(frozen=True)
-class Extension:
+class Extension(NamedTuple):
     """One call. Its flags are the caller's alone, split into words as the shell splits them."""
 
     cuda: str = ""  # the text of CUDA_FILE, which on ROCm is HIP

@@ -7,7 +7,7 @@ import sys
 import sysconfig
 import traceback
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ from torch.utils.file_baton import FileBaton
 
 from fp4sub.boards import Board, Gpu, Shape
 from fp4sub.emulator.placement import Place, place_of, put
-from fp4sub.emulator.reports import Counts, Fault, Proof, Schedule
+from fp4sub.emulator.reports import Counts, Fault, Schedule
 from fp4sub.errors import Fp4subError, InputError, MissingError, SubmissionError
 from fp4sub.extensions.architectures import missing_flag
 from fp4sub.harness.jobs import Job, Machine
@@ -41,7 +41,7 @@ class Call(NamedTuple):
 
 
 class Backend:
-    stress_schedules: tuple[Schedule, ...] = ()  # besides the one that it follows by default
+    launches: Sequence[Any] = ()  # of the latest call; only the emulated B200 sees them
 
     def __init__(
         self, machine: Machine, device: torch.device, synchronize: Callable[[], None]
@@ -75,13 +75,6 @@ class Backend:
         except Exception:
             return True
         return False
-
-    def offer_for_proof(self, shape: str, k: int) -> None:
-        """Let `proofs` choose among the launches of the latest call, which was on this shape."""
-
-    def proofs(self) -> Iterator[Proof]:
-        """Verdicts on all the schedules of the kernels that were offered."""
-        yield from ()
 
 
 class Emulator(Backend):

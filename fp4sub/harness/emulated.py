@@ -1,15 +1,12 @@
 """The backend that runs B200 submissions on the CPU."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from fp4sub.emulator import placement
-from fp4sub.emulator.device import Launch, device
+from fp4sub.emulator.device import device
 from fp4sub.emulator.inline import adopt_tensors
-from fp4sub.emulator.proof import Prover
-from fp4sub.emulator.refusal import UnsupportedError
-from fp4sub.emulator.reports import BLIND_SPOTS, SCHEDULES, Fault, Proof, Schedule
+from fp4sub.emulator.reports import BLIND_SPOTS, SCHEDULES, Fault, Schedule, UnsupportedError
 from fp4sub.emulator.torch_patches import torch_patches
 from fp4sub.errors import SubmissionError
 from fp4sub.harness.backends import Call, Emulator
@@ -20,13 +17,9 @@ _ASSERTION = re.compile(r"CHECK|ASSERT|assert")
 
 
 class EmulatedB200(Emulator):
-    stress_schedules = SCHEDULES[1:]
-
     def __init__(self) -> None:
         super().__init__("B200 on the CPU", BLIND_SPOTS)
         adopt_tensors()
-        self._prover = Prover()
-        self.launches: list[Launch] = []  # of the latest call
 
     def load(self, path: Path) -> None:
         self._host_extents = list if _branches_on_device(path) else placement.host_extents
@@ -49,12 +42,6 @@ class EmulatedB200(Emulator):
         if failure and run.rejection:
             failure += f"\n  An earlier call was refused. {run.rejection}"
         return Call(call.returned, failure, run.fault, run.unwritten_store, run.counts)
-
-    def offer_for_proof(self, shape: str, k: int) -> None:
-        self._prover.consider(self.launches, shape, k)
-
-    def proofs(self) -> Iterator[Proof]:
-        return self._prover.proofs()
 
 
 def _branches_on_device(path: Path) -> bool:

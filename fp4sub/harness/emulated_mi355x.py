@@ -12,8 +12,7 @@ import torch
 from fp4sub.boards.gpus import MI355X
 from fp4sub.emulator.gfx950 import memory
 from fp4sub.emulator.gfx950.hip import Libraries
-from fp4sub.emulator.refusal import refuse
-from fp4sub.emulator.reports import Schedule
+from fp4sub.emulator.reports import Schedule, refuse
 from fp4sub.emulator.torch_patches import as_gpu, emulating
 from fp4sub.harness.backends import Call, Emulator
 from fp4sub.harness.problems.problem import Data

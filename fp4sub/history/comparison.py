@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from fp4sub.boards import Target
 from fp4sub.history.lines import Hunk, Line, find_hunks
-from fp4sub.history.results import Result
+from fp4sub.history.results import Result, standing
 from fp4sub.history.table_changes import TableChange, table_changes
 from fp4sub.history.timing_changes import Timings, timing_changes
 
@@ -62,7 +62,8 @@ def compare(old: Side, new: Side, target: Target | None) -> Comparison:
     timings = timing_changes(old.results, new.results, board) if board and not same else []
 
     remarks = [*_failures("old", old), *_failures("new", new)]
-    if not timings and not same and (had := _timed(old)) and (has := _timed(new)):
+    had, has = (", ".join(standing(side.results)) for side in (old, new))
+    if had and has and not (timings or same):
         remarks.append(f"No times are comparable. Old: {had}. New: {has}.")
     if same:
         remarks.append("The files are identical.")
@@ -76,11 +77,6 @@ def _failures(name: str, side: Side) -> Iterator[str]:
     for setting, result in latest.items():
         if result.failures:
             yield f"The {name} file failed {setting}: {result.failures[0]}"
-
-
-def _timed(side: Side) -> str:
-    """The settings in which it has times."""
-    return ", ".join(dict.fromkeys(result.setting for result in side.results if result.geomean))
 
 
 def _fold(count: int) -> Iterator[str]:

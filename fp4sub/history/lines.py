@@ -101,11 +101,8 @@ def _quote(name: str) -> str:
     """As a C string, unless it is plain."""
     if re.fullmatch(r"[\w./+-]+", name, re.ASCII):
         return name
-    escaped = (
-        chr(byte) if 32 <= byte < 127 and byte not in b'"\\' else f"\\{byte:03o}"
-        for byte in name.encode(errors="surrogateescape")
-    )
-    return f'"{"".join(escaped)}"'
+    as_bytes = name.encode(errors="surrogateescape").decode("latin-1")
+    return '"' + re.sub(r'[^ -~]|["\\]', lambda byte: f"\\{ord(byte[0]):03o}", as_bytes) + '"'
 
 
 def _changes(

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from fp4sub.errors import InputError
 from fp4sub.kernels import KERNELS, Kernel
 from fp4sub.kernels.kernel import spell
 from fp4sub.pasted import plain
+from fp4sub.tuning.runner import CRASHED, WRONG
 
 MARK = "fp4sub-tuning-1"
 MIN_GAIN = 0.01
@@ -131,21 +132,36 @@ class Final(Record):
         better = (each for each in self.challengers if each.beats(self.incumbent))
         return min(better, key=lambda each: median(each.rounds), default=self.incumbent)
 
-    def without(self, is_wrong: Callable[[Settings], bool]) -> "Final":
-        """Less the challengers that were found wrong afterwards."""
-        return replace(self, challengers=[c for c in self.challengers if not is_wrong(c.settings)])
+
+def standing(records: Iterable[Trial | Final]) -> list[Final]:
+    """The last word on each row, less the challengers that were found wrong afterwards."""
+    finals: dict[tuple[str, str, str], Final] = {}
+    for record in records:
+        if isinstance(record, Final):
+            key = record.board, record.gpu, record.shapes[0] if record.row is None else record.row
+            # A search that follows an unapplied one meets the same row, and may run out of time.
+            if key not in finals or record.winner.rounds:
+                finals[key] = record
+        elif record.outcome in (WRONG, CRASHED):
+            for key, final in finals.items():
+                sound = [each for each in final.challengers if each.settings != record.settings]
+                if key[:2] == (record.board, record.gpu) and sound != final.challengers:
+                    finals[key] = replace(final, challengers=sound)
+    return list(finals.values())
 
 
 class Log:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.added: list[Trial | Final] = []
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a+b") as file:
             file.seek(max(file.tell() - 1, 0))
             if file.read() not in (b"", b"\n"):  # an earlier search was cut off within a line
                 file.write(b"\n")
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Trial | Final) -> None:
+        self.added.append(record)
         with self.path.open("a", encoding="ascii") as file:
             print(record.line(), file=file)
 
@@ -167,11 +183,9 @@ def entries(path: Path) -> Iterator[tuple[int, str | None, Any]]:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(file, 1):
             for record in _BEFORE_A_MARK.split(plain(line))[1:]:
-                yield number, *_entry(record)
-
-
-def _entry(record: str) -> tuple[str | None, Any]:
-    if heading := _HEADING.match(record):
-        with suppress(ValueError, RecursionError):
-            return heading[1], json.JSONDecoder().raw_decode(record, heading.end())[0]
-    return None, None
+                kind = fields = None
+                if heading := _HEADING.match(record):
+                    with suppress(ValueError, RecursionError):
+                        fields, _ = json.JSONDecoder().raw_decode(record, heading.end())
+                        kind = heading[1]
+                yield number, kind, fields

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from fp4sub.boards import Shape
 from fp4sub.kernels import Kernel
 from fp4sub.tuning.candidates import Candidate, Candidates
-from fp4sub.tuning.log import Final, Finalist, Log, Trial, config_of, settings_of
+from fp4sub.tuning.log import Final, Finalist, Log, Trial, config_of, settings_of, standing
 from fp4sub.tuning.runner import BUILT, CRASHED, FATAL, NOT_BUILT, NOT_RUN, WRONG, Result, Runner
 from fp4sub.tuning.search import FAILED, Plan, Search, Suspects
 
@@ -58,13 +58,9 @@ class Tuner:
         self.runner.stop_builds()
         while self._timing:
             self._collect(None)
-        finals = {search: self._final(search) for search in self.searches}
-        return [self._still_right(search, final) for search, final in finals.items()]
-
-    def _still_right(self, search: Search, final: Final) -> Final:
-        """A later row's final may have caught one of its challengers out."""
-        wrong = {config for other, config in self._wrong if other.target == search.target}
-        return final.without(lambda settings: config_of(settings) in wrong)
+        for search in self.searches:
+            self.log.add(self._final(search))
+        return standing(self.log.added)
 
     def _resume(self) -> None:
         """A failure to build or run may have been the machine's fault, so it is not believed."""
@@ -177,7 +173,7 @@ class Tuner:
             lost = {config for config in finalists if finalists[config].has_lost(incumbent)}
             running = [config for config in running if config not in lost]
             self._report()
-        final = Final(
+        return Final(
             **self._heading(search),
             shapes=[search.target.board.spec(shape) for shape in search.shapes],
             row=search.plan.row,
@@ -186,8 +182,6 @@ class Tuner:
             tried=len(search.seconds),
             failed=list(search.seconds.values()).count(FAILED),
         )
-        self.log.add(final)
-        return final
 
     def _round(self, entry: _Entry) -> list[float] | None:
         """Its time on each shape, unless it fails on one."""

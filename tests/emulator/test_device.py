@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from fp4sub.emulator.forms import find_form
-from fp4sub.emulator.refusal import UnsupportedError
-from fp4sub.emulator.reports import SCHEDULES, Counts
+from fp4sub.emulator.reports import SCHEDULES, Counts, UnsupportedError
 from fp4sub.kernels.tcgen05 import Tcgen05
 from tests.emulator.emulation import Emulated, with_one_row
 from tests.emulator.small import launch

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from fp4sub.emulator import build
-from fp4sub.emulator.refusal import UnsupportedError
+from fp4sub.emulator.reports import UnsupportedError
 from fp4sub.errors import MissingError, SubmissionError
 from fp4sub.extensions.call import Extension
 from tests.emulator.emulation import Emulated

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
 
 from fp4sub.emulator.gfx950 import memory
-from fp4sub.emulator.refusal import refuse
+from fp4sub.emulator.reports import refuse
 
 _CONVERSION = re.compile(r"v_cvt_scalef32_pk_fp4_(bf16 \$0, \$1, \$2|f32 \$0, \$1, \$2, \$3)")
 _MAGNITUDES = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])

@@ -11,7 +11,7 @@ from fp4sub.boards.gpus import MI355X
 from fp4sub.cache import cached
 from fp4sub.clang import clang
 from fp4sub.emulator.gfx950 import memory
-from fp4sub.emulator.refusal import refuse
+from fp4sub.emulator.reports import refuse
 from fp4sub.emulator.source_map import compiling
 from fp4sub.extensions import call
 from fp4sub.extensions.call import Extension
