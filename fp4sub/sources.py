@@ -124,10 +124,8 @@ class Sources:
         self.notices.add(_OUTDATED)
 
     def upgrade_advice(self) -> str:
-        """What to add to a template's error."""
-        names = [
-            name for name in self.overrides if name in self.released and name not in self.copied
-        ]
+        """What to add if a template includes one that is not there."""
+        names = self.overrides.intersection(self.released)
         return f"\nIs {min(names)} from an earlier release? {UPGRADE}" if names else ""
 
     def _is_own(self, name: str) -> bool:

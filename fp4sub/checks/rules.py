@@ -64,7 +64,7 @@ def check_rules(content: bytes, target: Target | None, path: Path | None = None)
 
     text = content.decode()
     uploads = not target or target.listed
-    findings += (*_check_word(text, MAX_LINES_NAMED if uploads else 1), *_check_job(text, target))
+    findings += (*_check_word(text, uploads), *_check_job(text, target))
     findings = (*check_directives(text, target), *(findings if uploads else _as_notices(findings)))
     if target and not path:
         findings += tuple(check_rendered_header(text, target))
@@ -112,18 +112,22 @@ def _check_bytes(content: bytes) -> Finding | None:
     return None
 
 
-def _check_word(text: str, most: int) -> Iterator[Finding]:
+def _check_word(text: str, uploads: bool) -> Iterator[Finding]:
     lines = [
         (n, line) for n, line in enumerate(text.lower().split("\n"), 1) if FORBIDDEN_WORD in line
     ]
-    for number, _ in lines[:most]:
+    if lines and not uploads:
+        message = f"the server would refuse the letters {FORBIDDEN_WORD!r}, which this file uses."
+        yield Finding("forbidden word", message, lines[0][0])
+        return
+    for number, _ in lines[:MAX_LINES_NAMED]:
         yield Finding(
             "forbidden word",
             f"the server refuses the letters {FORBIDDEN_WORD!r} anywhere, in any case, "
             "in comments and inside longer words too. Leave them out.",
             number,
         )
-    if more := lines[most:]:
+    if more := lines[MAX_LINES_NAMED:]:
         message = f"{FORBIDDEN_WORD!r} is on this line and {len(more) - 1:,} later ones too."
         yield Finding("forbidden word", message, more[0][0])
 

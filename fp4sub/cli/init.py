@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from fp4sub.files import write_atomically
@@ -24,6 +25,8 @@ def init() -> None:
     outdated = [name for name in (*different, *sources.retired) if sources.is_unedited(name)]
     for name in outdated:
         Path(name).unlink()
+        with suppress(OSError):  # unless the folder has other files
+            os.removedirs(Path(name).parent)
     _copy("templates", names)
     if outdated:
         print(f"Replaced or removed {len(outdated)} unedited templates of an earlier release.")

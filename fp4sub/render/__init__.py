@@ -83,8 +83,7 @@ class Renderer:
             # A template is a program, and may fail in any way. The traceback has its lines.
             frames = traceback.extract_tb(error.__traceback__)
             places = [f"{f.filename}:{f.lineno}" for f in frames if f.filename.endswith("j2")]
-            advice = self.sources.upgrade_advice()
-            raise InputError(f"{places[-1] if places else self.target}: {error}{advice}") from error
+            raise InputError(f"{places[-1] if places else self.target}: {error}") from error
 
     def inline_includes(self, text: str) -> str:
         # The server refuses any file that mentions streams.
@@ -103,7 +102,8 @@ class Renderer:
         try:
             return self.sources.read(path), str(self.sources.path(path)), None
         except FileNotFoundError as error:
-            raise jinja2.TemplateNotFound(name, f"there is no {path}.") from error
+            message = f"there is no {path}.{self.sources.upgrade_advice()}"
+            raise jinja2.TemplateNotFound(name, message) from error
 
     def _summary(self) -> Iterator[str]:
         """For a submission's docstring, from which `diff` reads the rows back."""
