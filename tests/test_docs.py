@@ -44,7 +44,7 @@ def test_the_readmes_first_command_writes_the_file_that_it_names(tmp_path):
 def test_the_readmes_examples_run_in_order(tmp_path):
     examples = [shlex.split(line, comments=True) for line in blocks("README.md")[1].splitlines()]
     printed = {command: run(fp4sub(command, *rest), tmp_path) for _, command, *rest in examples}
-    assert "stages 6 → 4" in printed["diff"]
+    assert "the sources now with stages=4" in printed["diff"]
     assert "2 of 2 passed" in printed["test"]
 
 

@@ -30,6 +30,14 @@ def errors(text, target=GEMM, name="submission.py"):
     return found
 
 
+def test_for_ones_own_gpu_the_servers_rules_are_notices():
+    text = REPLAYS_ITS_OUTPUT.replace("NVIDIA", "H100") + "# stream\n" * 3
+    assert {finding.rule for finding in errors(text)} == {"forbidden word", "kernelguard"}
+    steps = check_rules(text.encode(), GEMM.board.target("H100"), Path("submission.py"))
+    assert [step.status for step in steps] == ["passed"] * 3
+    assert [finding.rule for finding in steps[0].findings].count("forbidden word") == 1
+
+
 @pytest.mark.parametrize(
     "text",
     [

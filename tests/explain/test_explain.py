@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 from fp4sub.boards import find_board
@@ -11,9 +9,7 @@ from fp4sub.render import render
 from fp4sub.sources import Sources
 from fp4sub.tables import load_table
 from tests.emulator.emulation import Emulated
-from tests.kernels.rows import legal_rows, rendered, table_of
-
-FIXED = Sources(Path(__file__).parents[1] / "release")  # tables that no retuning changes
+from tests.kernels.rows import FIXED, legal_rows, rendered, table_of
 
 # The busiest SM's bytes and MMA FLOPs on each ranked shape, as the emulator counts them for the
 # programs that docs/kernels.md names.

@@ -165,7 +165,7 @@ def test_memory_beyond_inputs_and_outputs_is_counted(submission, at_import, body
         ("return right(data) + (m == 2) * 100", "values are wrong"),
         ("assert m != 2; return right(data)", "AssertionError on line 7"),
         ("return seen.setdefault(m, right(data))", "values are wrong"),
-        ("return seen.setdefault(data[0].data_ptr(), right(data))", "values are wrong"),
+        ("return seen.setdefault((m, data[0].data_ptr()), right(data))", "values are wrong"),
         ("return right(seen.setdefault(m, data))", "values are wrong"),
         ("data[4].fill_(1); return right(data)", "changed an input"),
     ],

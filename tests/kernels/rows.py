@@ -2,12 +2,15 @@
 
 import random
 from itertools import islice
+from pathlib import Path
 
 from fp4sub.boards import find_board
 from fp4sub.kernels import KERNELS
 from fp4sub.render import render_table
 from fp4sub.sources import Sources
 from fp4sub.tables import Row, Span, Table
+
+FIXED = Sources(Path(__file__).parents[1] / "release")  # tables that no retuning changes
 
 # Drawn from their whole ranges, these would hardly ever be legal together.
 NARROWED = {

@@ -13,7 +13,7 @@ from fp4sub.kernels.tiled import TiledGemm
 from fp4sub.render import Renderer, render
 from fp4sub.sources import Sources
 from fp4sub.toolchain import cuda_home
-from tests.kernels.rows import legal_rows, table_of
+from tests.kernels.rows import FIXED, legal_rows, table_of
 
 GEMMS = ("grouped-gemm", "dual-gemm", "gemm")
 CUDA_TARGETS = [(b.name, gpu) for b in BOARDS for gpu in b.kernels if gpu != "MI355X"]
@@ -58,7 +58,7 @@ def test_every_b200_kernel_loads_by_tma(board, tmp_path):
 @pytest.mark.parametrize("gpu", ["B200", "H100"])
 def test_the_gemv_loads_codes_at_least_128_bits_at_a_time(gpu, tmp_path):
     target = find_board("gemv").target(gpu)
-    ptx = nvcc(cuda_source(render(target, Sources(), {}).text), target, tmp_path, "-ptx")
+    ptx = nvcc(cuda_source(render(target, FIXED, {}).text), target, tmp_path, "-ptx")
     loads = set(re.findall(r"ld\.global\S*?((?:\.v\d)?\.\w\d+) ", ptx))
     scales = {".b16", ".v2.b16"}
     assert loads - scales == ({".v4.b32", ".v8.b32"} if gpu == "B200" else {".v4.b32"})

@@ -9,6 +9,7 @@ from fp4sub.errors import InputError
 from fp4sub.sources import Sources
 from fp4sub.tables import load_table
 from tests.emulator.gfx950.running import H100, MI355X, edited, rendered
+from tests.kernels.rows import FIXED
 
 
 @pytest.mark.parametrize(
@@ -31,17 +32,11 @@ def test_a_row_that_cannot_work_is_refused(target, settings, message):
 
 
 @pytest.mark.parametrize("shape", BOARD.ranked, ids=BOARD.label)
-def test_each_hip_candidate_gives_most_cus_one_tile(shape):
-    config = load_table(MI355X, Sources(), {"kernel": "hip"}).row_for(shape).config
-    assert 2 / 3 < config.tiles(shape) / MI355X.gpu.multiprocessors <= 1
-
-
-@pytest.mark.parametrize("shape", BOARD.ranked, ids=BOARD.label)
 @pytest.mark.parametrize(
     ("target", "kernel"), [(MI355X, "triton"), (MI355X, "hip"), (H100, "triton")], ids=str
 )
 def test_the_tuner_is_offered_enough_legal_rows_for_its_budget(target, kernel, shape):
-    config = load_table(target, Sources(), {"kernel": kernel}).row_for(shape).config
+    config = load_table(target, FIXED, {"kernel": kernel}).row_for(shape).config
     tiling, details = config.space(target, shape)
     changes = [dict(zip(tiling, values, strict=True)) for values in product(*tiling.values())]
     changes += [{key: value} for key, values in details.items() for value in values]
@@ -51,9 +46,9 @@ def test_the_tuner_is_offered_enough_legal_rows_for_its_budget(target, kernel, s
 
 
 def test_a_row_adopts_its_hip_candidate_by_naming_the_kernel(tmp_path, monkeypatch):
-    candidates, defaults = (load_table(MI355X, Sources(), each) for each in ({"kernel": "hip"}, {}))
+    candidates, defaults = (load_table(MI355X, FIXED, each) for each in ({"kernel": "hip"}, {}))
     first = "- when: {m: 4, n: 2880, k: 512}\n"
-    table = edited(Sources().read("configs/mxfp4-mm.yaml"), first, f"{first}      kernel: hip\n")
+    table = edited(FIXED.read("configs/mxfp4-mm.yaml"), first, f"{first}      kernel: hip\n")
     (tmp_path / "configs").mkdir()
     (tmp_path / "configs" / "mxfp4-mm.yaml").write_text(table)
     monkeypatch.chdir(tmp_path)

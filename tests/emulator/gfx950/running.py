@@ -12,13 +12,14 @@ from fp4sub.kernels.kernel import spell
 from fp4sub.render import render, render_table
 from fp4sub.sources import Sources
 from fp4sub.tables import Row, Table
+from tests.kernels.rows import FIXED
 
 MI355X, H100 = BOARD.target("MI355X"), BOARD.target("H100")
 
 
 def rendered(target=MI355X, **settings):
     """The keywords act as `--set`."""
-    return render(target, Sources(), {key: spell(value) for key, value in settings.items()}).text
+    return render(target, FIXED, {key: spell(value) for key, value in settings.items()}).text
 
 
 def rendered_rows(rows, listed=(), target=MI355X):
