@@ -15,8 +15,7 @@ from fp4sub.history.sides import named_side
 from fp4sub.history.store import History
 from fp4sub.sources import Sources
 from fp4sub.tables import load_table
-from fp4sub.tuning.apply import apply
-from fp4sub.tuning.finals import read_finals
+from fp4sub.tuning.apply import apply, read_finals
 from fp4sub.tuning.log import Log, config_of
 
 RELEASE = Path(__file__).with_name("release")

@@ -7,10 +7,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fp4sub.checks.builds import Build, Compiled, KernelUse, described
-from fp4sub.clang import clang
 from fp4sub.errors import MissingError, SubmissionError
 from fp4sub.extensions.call import CPP_FILE, CUDA_FILE, Extension, without_comments
-from fp4sub.extensions.compilers import OUTPUT_FILE, common_flags, compile_file, demangle
+from fp4sub.extensions.compilers import (
+    OUTPUT_FILE,
+    clang,
+    common_flags,
+    compile_file,
+    demangle,
+    version,
+)
 from fp4sub.toolchain import INSTALL_RUN, package_folder
 
 # The standard and the macros are those of torch 2.10's `load_inline`.
@@ -65,7 +71,7 @@ def compile_hip(extension: Extension, flags: Sequence[str], arch: str) -> Compil
         kernels = listings((device / OUTPUT_FILE).read_text("utf-8", "replace"))
         dynamic_lds = None if re.search(r"extern\s+__shared__", extension.cuda) else 0
         uses = (kernel.use(demangle(kernel.symbol), dynamic_lds) for kernel in kernels)
-        return Build(compiler=f"clang {clang().version} for {arch}", kernels=tuple(uses))
+        return Build(compiler=f"clang {version(*clang())} for {arch}", kernels=tuple(uses))
 
     return described(device, resources), host
 
@@ -77,7 +83,7 @@ def compile_for_device(extension: Extension, flags: Sequence[str]) -> Path:
 
 def compile_cpp(extension: Extension, flags: Sequence[str], arch: str) -> Compiled:
     folder = _compile(extension, CPP_FILE, "-x", "c++", *flags, "-c")
-    return described(folder, lambda: Build(compiler=f"clang {clang().version}")), folder
+    return described(folder, lambda: Build(compiler=f"clang {version(*clang())}")), folder
 
 
 def listings(assembly: str) -> Iterator[Listing]:
@@ -94,5 +100,5 @@ def _compile(extension: Extension, file: str, *flags: str) -> Path:
     if triton is None:
         raise MissingError(f"HIP's headers come with Triton, which is missing. {INSTALL_RUN}")
     headers = "-isystem", str(triton / "backends" / "amd" / "include")
-    command = *clang().command, *_FLAGS, *common_flags(extension), *headers, *flags
+    command = *clang(), *_FLAGS, *common_flags(extension), *headers, *flags
     return compile_file(file, extension.sources[file], command)

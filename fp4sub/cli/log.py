@@ -73,7 +73,6 @@ def describe(
     history: History, version: Version, results: Sequence[Result], best: Best | None = None
 ) -> dict[str, object]:
     """A version as `--json` gives it."""
-
     contests = Contests(history.target.board)
 
     def with_verdicts(result: Result) -> dict[str, object]:
@@ -105,7 +104,6 @@ def print_in_full(results: Sequence[Result], board: Board) -> None:
 
 def _lines(history: History, versions: list[Version], best: Best) -> Iterator[str]:
     """Styled by Typer, since Rich would take a second over a thousand versions."""
-
     board = history.target.board
     contests = Contests(board)
     results = [result for version in versions for result in version.results]

@@ -12,8 +12,7 @@ from fp4sub.errors import InputError, MissingError, SubmissionError
 from fp4sub.sources import Sources
 from fp4sub.toolchain import local_gpu
 from fp4sub.tuning import session
-from fp4sub.tuning.apply import apply
-from fp4sub.tuning.finals import read_finals
+from fp4sub.tuning.apply import apply, read_finals
 from fp4sub.tuning.log import Final
 from fp4sub.tuning.plans import plans_for, read_shapes
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from fp4sub.emulator import abi, build
 from fp4sub.emulator.ptx import Module, Variable, is_literal, literal_bits
@@ -22,8 +22,7 @@ T = TypeVar("T")
 Extents = Callable[[], list[tuple[int, int]]]  # lists addresses and sizes
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     program: Program
     module: Module
     source: SourceMap

@@ -98,7 +98,7 @@ class Lowering:
         if form.handler == "cp.async" and inputs[5:] and inputs[5] in self._predicates:
             modifiers.append("ignore-src")
 
-        op = Op(form.handler or form.name, modifiers, outputs, inputs, form.moved)
+        op = Op(form.handler, modifiers, outputs, inputs, form.moved)
         if form.members:
             op.members = inputs[-1] if form.members == forms.LAST_OPERAND else "-1"
         yield from form.rewrite(op) if form.rewrite else (op,)

@@ -4,7 +4,7 @@ A storage is the device's unless it is known to be the host's. So a tensor that 
 Python cannot know, never causes a fault.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -73,11 +73,11 @@ class CpuAsCuda(TorchFunctionMode):
         result = function(*arguments, **keywords)
         if not isinstance(result, Tensor | tuple) or name == "shape" or _is_operator(function):
             return result
-        given = list(_tensors([*arguments, *keywords.values()]))
+        given = list(tensors_in([arguments, *keywords.values()]))
         if place is None and any(map(_is_on_device, given)):
             return result
         storages = {tensor.untyped_storage() for tensor in given}
-        for tensor in _tensors([result]):
+        for tensor in tensors_in(result):
             if tensor.untyped_storage() not in storages:
                 put(tensor, place or Place.HOST)
         return _moved(result, place) if place and isinstance(result, Tensor) else result
@@ -127,9 +127,9 @@ def _moved(tensor: Tensor, place: Place) -> Tensor:
     return put(tensor.clone(), place)
 
 
-def _tensors(values: Iterable[Any]) -> Iterator[Tensor]:
-    for value in values:
-        if isinstance(value, Tensor):
-            yield value
-        elif isinstance(value, tuple | list):
-            yield from _tensors(value)
+def tensors_in(data: Any) -> Iterator[Tensor]:
+    if isinstance(data, Tensor):
+        yield data
+    elif isinstance(data, tuple | list):
+        for item in data:
+            yield from tensors_in(item)

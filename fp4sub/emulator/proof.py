@@ -57,7 +57,8 @@ class _Candidate:
 
     def reduced(self) -> "_Candidate":
         """With k cut to what just refills the buffers, or to a third if that is still too much."""
-        if self.bytes <= self.max_bytes or not proof_input.holds(self.launch, self.k):
+        scalars = proof_input.description(self.launch, {})["arguments"]
+        if self.bytes <= self.max_bytes or all(scalar["value"] != self.k for scalar in scalars):
             return self
         steps_that_fit = self.k // K_STEP * self.shared_bytes // self.bytes
         refilling, short = (

@@ -42,11 +42,6 @@ def ptx(launch: Launch) -> str:
     )
 
 
-def holds(launch: Launch, value: int) -> bool:
-    """Whether `value` is among the launch's arguments."""
-    return any(scalar["value"] == value for scalar in description(launch, {})["arguments"])
-
-
 def description(launch: Launch, changes: Mapping[int, int]) -> dict[str, Any]:
     """`changes` replaces values among the arguments. Memory is named for its address."""
     declarations, scalars, maps = [], [], []

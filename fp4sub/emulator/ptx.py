@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from fp4sub.emulator.reports import UnsupportedError
 
@@ -22,8 +22,7 @@ _VARIABLE = re.compile(
 _NAME = re.compile(r"(?<![\w$%.])[A-Za-z_$%][\w$]*")
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(NamedTuple):
     name: str
     space: str
     alignment: int

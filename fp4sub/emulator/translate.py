@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from fp4sub.emulator.lowering import Lowering
 from fp4sub.emulator.ptx import Module, Variable, is_literal, literal_bits
@@ -22,8 +22,7 @@ _DECLARED = re.compile(r"[\w$%]+#[\w$]+'?")  # a register, as ptx.py qualifies i
 _ORDERED = {"volatile", "acquire", "relaxed"}
 
 
-@dataclass(frozen=True)
-class Program:
+class Program(NamedTuple):
     name: str
     listing: bytes
     lines: list[tuple[int, ...]]  # of each instruction

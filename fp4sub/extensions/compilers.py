@@ -1,7 +1,8 @@
-"""Compile each file of an extension as torch would, into a folder of the cache."""
+"""Find the compilers, and compile each file of an extension as torch would, into the cache."""
 
 import functools
 import os
+import platform
 import re
 import shutil
 import signal
@@ -16,7 +17,7 @@ from fp4sub.cache import cached
 from fp4sub.errors import MissingError, SubmissionError
 from fp4sub.extensions.architectures import loaded_image
 from fp4sub.extensions.call import CPP_FILE, CUDA_FILE, Extension
-from fp4sub.toolchain import cuda_home, package_folder
+from fp4sub.toolchain import INSTALL_RUN, cuda_home, package_folder
 
 # In a build's folder. The last two are the code that the GPU would load, and only nvcc's.
 OUTPUT_FILE, LOG_FILE, SECONDS_FILE = "output.o", "log", "seconds"
@@ -24,7 +25,9 @@ PTX_FILE, CUBIN_FILE = "loaded.ptx", "loaded.cubin"
 
 INCLUDE_VARIABLES = "CPATH", "CPLUS_INCLUDE_PATH"
 MAX_LOG_LINES = 40
+OLDEST_CLANG = 20  # the first with the builtins of gfx950, and the one in ROCm 7.1
 
+_CLANGS = ("amdclang", "/opt/rocm/llvm/bin/clang", "clang-22", "clang-21", "clang-20", "clang")
 _NVCC_FLAGS = (  # that torch adds
     "-D__CUDA_NO_HALF_OPERATORS__",
     "-D__CUDA_NO_HALF_CONVERSIONS__",
@@ -82,6 +85,20 @@ def nvcc() -> Path:
     path = toolkit() / "bin" / "nvcc"
     gxx()
     return path
+
+
+@functools.cache
+def clang() -> tuple[str, ...]:
+    """One that knows gfx950: ROCm's, or else the system's, or else the one in PyPI's ziglang."""
+    commands: list[tuple[str, ...]] = [(path,) for path in map(shutil.which, _CLANGS) if path]
+    if zig := package_folder("ziglang"):
+        host = f"--target={platform.machine()}-linux-gnu"  # it would assume musl
+        commands.append((str(zig / "zig"), "clang", host, "-resource-dir", str(zig / "lib")))
+    for command in commands:
+        banner = subprocess.run([*command, "--version"], capture_output=True, text=True).stdout
+        if (major := re.search(r"clang version (\d+)", banner)) and int(major[1]) >= OLDEST_CLANG:
+            return command
+    raise MissingError(f"HIP needs clang {OLDEST_CLANG} or later, and none is here. {INSTALL_RUN}")
 
 
 @functools.cache

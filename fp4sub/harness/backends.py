@@ -17,7 +17,7 @@ from torch import Tensor
 from torch.utils.file_baton import FileBaton
 
 from fp4sub.boards import Board, Gpu, Shape
-from fp4sub.emulator.placement import Place, place_of, put
+from fp4sub.emulator.placement import Place, place_of
 from fp4sub.emulator.reports import Counts, Fault, Schedule
 from fp4sub.errors import Fp4subError, InputError, MissingError, SubmissionError
 from fp4sub.extensions.architectures import missing_flag
@@ -62,9 +62,6 @@ class Backend:
             return Call(failure=describe(error, self.path))
         return Call(returned)
 
-    def keep_on_host(self, tensors: list[Tensor]) -> None:
-        """These are to be CPU tensors. Only an emulator has to be told."""
-
     def is_on_host(self, tensor: Tensor) -> bool:
         return tensor.device.type != self.device.type
 
@@ -83,10 +80,6 @@ class Emulator(Backend):
     def __init__(self, name: str, blind_spots: str) -> None:
         machine = Machine("emulated", name, f"torch {torch.__version__}", blind_spots)
         super().__init__(machine, torch.device("cpu"), synchronize=lambda: None)
-
-    def keep_on_host(self, tensors: list[Tensor]) -> None:
-        for tensor in tensors:
-            put(tensor, Place.HOST)
 
     def is_on_host(self, tensor: Tensor) -> bool:
         return place_of(tensor) is not Place.DEVICE

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from fp4sub.boards import Board, Shape
+from fp4sub.emulator.placement import Place, put
 from fp4sub.emulator.reports import Schedule
 from fp4sub.errors import SubmissionError
 from fp4sub.harness.backends import Backend
@@ -40,7 +41,8 @@ class Workload:
         """One of the cases on the board's inputs, after a copy of its data at new addresses."""
         case = self._board_case(index)
         data = cloned(case.data)
-        self.backend.keep_on_host(self.problem.host_tensors(data))
+        for tensor in self.problem.host_tensors(data):
+            put(tensor, Place.HOST)  # an emulator cannot tell by itself
         return data, case
 
     def examine(self, seek_ring: bool) -> Iterator[Verdict]:

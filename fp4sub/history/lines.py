@@ -13,6 +13,7 @@ MAX_PAIRS = 40_000  # difflib is quadratic at best, so it gets only gaps this sm
 MAX_DEPTH = 4
 MAX_WORDS = 200  # in a line whose changed words are looked for
 
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")  # unlike `splitlines`, it ends one only where `patch` does
 _WORD = re.compile(r"\w+|\s+|.")
 
 Span = tuple[int, int]
@@ -35,11 +36,6 @@ class Hunk(NamedTuple):
     old: range
     new: range
     lines: list[Line]
-
-
-def split_lines(text: str) -> list[str]:
-    """With their ends. Unlike `str.splitlines`, it ends a line only where `patch` does."""
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
 def find_hunks(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
@@ -70,7 +66,7 @@ def find_hunks(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
 
 def unified(old: bytes, new: bytes, old_name: str, new_name: str) -> bytes:
     """A patch that turns `old` into `new`, byte for byte."""
-    hunks = find_hunks(*(split_lines(side.decode("latin-1")) for side in (old, new)))
+    hunks = find_hunks(*(_LINE.findall(side.decode("latin-1")) for side in (old, new)))
     if not hunks:
         return b""
     patch = [f"--- {_quote(old_name)}\n+++ {_quote(new_name)}\n"]

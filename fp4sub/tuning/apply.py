@@ -1,18 +1,44 @@
-"""Merge the finals of a search into the tables of the current folder."""
+"""Merge the finals of a search, or of its log, into the tables of the current folder."""
 
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+import msgspec
+
 from fp4sub.boards import find_board
 from fp4sub.errors import InputError
 from fp4sub.files import write_atomically
-from fp4sub.sources import Sources
+from fp4sub.sources import SAVE_AS_UTF8, Sources
 from fp4sub.tables import Row
 from fp4sub.tuning.candidates import Candidates
 from fp4sub.tuning.editor import TableEditor, exactly
-from fp4sub.tuning.log import Final, config_of
+from fp4sub.tuning.log import Final, Trial, config_of, entries, standing
 from fp4sub.tuning.session import subject
+
+
+def read_finals(path: Path) -> list[Final]:
+    if not (finals := standing(_record(path, *entry) for entry in entries(path))):
+        raise InputError(
+            f"{path} holds no finished search. Run the search again to resume it. "
+            f"If it did finish, the file may be in another encoding. {SAVE_AS_UTF8}"
+        )
+    return finals
+
+
+def _record(path: Path, line: int, kind: str | None, fields: object) -> Trial | Final:
+    try:
+        if kind is None:
+            raise InputError("cannot read this record")
+        if kind == "trial":
+            return msgspec.convert(fields, Trial)
+        final = msgspec.convert(fields, Final)
+        for spec in final.shapes:
+            final.target.board.shape(spec)
+        return final
+    except (msgspec.ValidationError, InputError) as error:
+        cause = str(error).removesuffix(".")
+        raise InputError(f"{path}:{line}: {cause}. Copy the line whole, or remove it.") from error
 
 
 def apply(finals: Iterable[Final], check_templates: bool) -> list[str]:
@@ -23,7 +49,6 @@ def apply(finals: Iterable[Final], check_templates: bool) -> list[str]:
 
     sources = Sources()
     changes: list[str] = []
-    merged: list[Final] = []
     contents: dict[Path, bytes] = {}
     for board, results in by_board.items():
         name = sources.table(find_board(board))
@@ -35,15 +60,14 @@ def apply(finals: Iterable[Final], check_templates: bool) -> list[str]:
             except InputError as error:
                 changes.append(f"Left out {subject(final)}: {error}")
         if written:
-            merged += written
+            if check_templates:
+                _insist_on_templates(written, sources)
             contents[Path(name).resolve()] = editor.content()
             rows = "1 row" if len(written) == 1 else f"{len(written)} rows"
             changes.append(f"Wrote {rows} to {name}.")
         else:
             changes.append(f"No row of {board} changes.")
 
-    if check_templates:
-        _insist_on_templates(merged, sources)
     for path, content in contents.items():
         write_atomically(path, content)
     return changes

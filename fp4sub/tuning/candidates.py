@@ -23,20 +23,11 @@ class Candidate(NamedTuple):
         return self.path.stem
 
 
-class _Snapshot(Sources):
-    """Reads each file once, so that an edit during a search does not favour later candidates."""
-
-    def __init__(self, sources: Sources) -> None:
-        super().__init__(sources.folder)
-        self._read = functools.cache(sources.read)
-
-    def read(self, name: str) -> str:
-        return self._read(name)
-
-
 class Candidates:
     def __init__(self, sources: Sources, folder: Path) -> None:
-        self._sources, self._folder = _Snapshot(sources), folder
+        self._sources, self._folder = Sources(sources.folder), folder
+        # Each file is read once, so that an edit during a search does not favour later candidates.
+        self._sources.read = functools.cache(sources.read)  # type: ignore[method-assign]
         self._rendered: dict[tuple[str, Kernel, tuple[Shape, ...]], Candidate] = {}
 
     def get(self, target: Target, config: Kernel, shapes: tuple[Shape, ...]) -> Candidate:

@@ -5,13 +5,13 @@ from math import ceil
 
 import pytest
 
-from fp4sub import clang
 from fp4sub.boards.mxfp4_mm import BOARD
 from fp4sub.boards.shapes import single
 from fp4sub.checks import gfx950_hip, triton_kernels
 from fp4sub.checks.gfx950_hip import listings
 from fp4sub.checks.inline import find_inline_calls
 from fp4sub.checks.report import check_file, check_render
+from fp4sub.extensions import compilers
 from fp4sub.extensions.compilers import OUTPUT_FILE
 from fp4sub.kernels.hip_gemm import HipGemm
 from fp4sub.kernels.triton_gemm import TritonGemm
@@ -73,8 +73,8 @@ def test_every_triton_row_uses_the_fp4_instructions_under_the_runners_triton():
 @pytest.mark.parametrize("only_zig", [False, True], ids=["best clang", "ziglang"])
 def test_every_hip_row_uses_the_fp4_instructions(only_zig, monkeypatch):
     if only_zig:
-        monkeypatch.setattr(clang, "_NAMES", ())
-        monkeypatch.setattr(gfx950_hip, "clang", clang.clang.__wrapped__)
+        monkeypatch.setattr(compilers, "_CLANGS", ())
+        monkeypatch.setattr(gfx950_hip, "clang", compilers.clang.__wrapped__)
     submission = render(MI355X, Sources(), {"kernel": "hip"})
     rows = set()
     for kernel in listings(assembly_of(submission.text, "-Wall", "-Werror")):

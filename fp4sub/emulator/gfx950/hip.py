@@ -9,13 +9,12 @@ from typing import Any
 
 from fp4sub.boards.gpus import MI355X
 from fp4sub.cache import cached
-from fp4sub.clang import clang
 from fp4sub.emulator.gfx950 import memory
 from fp4sub.emulator.reports import refuse
 from fp4sub.emulator.source_map import compiling
 from fp4sub.extensions import call
 from fp4sub.extensions.call import Extension
-from fp4sub.extensions.compilers import OUTPUT_FILE, CompilerError, compile_file, run
+from fp4sub.extensions.compilers import OUTPUT_FILE, CompilerError, clang, compile_file, run
 from fp4sub.extensions.diagnostics import missing_header
 
 MODEL = Path(__file__).with_name("model")
@@ -71,7 +70,7 @@ def _build(extension: Extension) -> Path:
             refuse(what)
     flags = [flag for flag in extension.cuda_flags if flag.startswith(("-D", "-I"))]
     flags += (f"-I{folder}" for folder in (*extension.include_paths, MODEL))
-    compiler = *clang().command, *_FLAGS
+    compiler = *clang(), *_FLAGS
     model = {path.name: path.read_text("utf-8") for path in sorted(MODEL.glob("*.cpp"))}
     try:
         builds = [

@@ -1,13 +1,14 @@
 """What the harness needs to know about a board's data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from fp4sub.boards import Shape
+from fp4sub.emulator.placement import tensors_in as tensors_in
 from fp4sub.harness.jobs import Distribution
 
 Data = tuple[Any, ...]  # the argument of `custom_kernel`
@@ -129,14 +130,6 @@ class Problem(ABC):
     def outputs(self, returned: Any) -> list[Any]:
         """What `custom_kernel` returned, as a list to match with `expected`."""
         return [returned]
-
-
-def tensors_in(data: Any) -> Iterator[Tensor]:
-    if isinstance(data, Tensor):
-        yield data
-    elif isinstance(data, tuple | list):
-        for item in data:
-            yield from tensors_in(item)
 
 
 def cloned(data: Any) -> Any:
