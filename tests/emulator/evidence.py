@@ -1,7 +1,8 @@
 """Rewrite the table of evidence in docs/emulator.md: `python -m tests.emulator.evidence`.
 
-The forms come from the PTX of the shipped rows, and the H100's share from that of the probes. Which
-B200 program has run a form is read from the table, since the programs are not in this repository.
+The forms come from the PTX of the release's rows, which no tuning changes, and the H100's share
+from that of the probes. Which B200 program has run a form is read from the table, since the
+programs are not in this repository.
 """
 
 import re
@@ -13,10 +14,13 @@ from fp4sub.boards import BOARDS
 from fp4sub.emulator import build
 from fp4sub.emulator.ptx import Module
 from fp4sub.extensions.compilers import PTX_FILE
+from fp4sub.render import render
+from fp4sub.sources import Sources
 from tests.emulator import accesses, arithmetic, probes
-from tests.emulator.emulation import shipped
+from tests.emulator.emulation import Emulated
 
 PAGE = Path(__file__).parents[2] / "docs" / "emulator.md"
+RELEASE = Path(__file__).parents[1] / "release"
 HEADING = "| Forms | Evidence |\n|---|---|\n"
 PROBED, UNPROVEN = "H100", "none"
 
@@ -27,11 +31,13 @@ def opcodes(module):
     return {re.sub(r"(?<=^ld\.param)\.v\d", "", form) for form in forms}
 
 
-def shipped_forms():
+def forms_of(tables):
+    """In the B200 files that today's templates make of the tables in a folder."""
     forms = set()
     for board in BOARDS:
         if "B200" in board.kernels:
-            submission = shipped(board.name)
+            text = render(board.target("B200"), Sources(tables), {}).text
+            submission = Emulated(board.name, text)
             submission.counts(board.tests[0])
             forms |= opcodes(submission.backend.launches[0].module)  # which has every row
     return forms
@@ -51,10 +57,10 @@ def recorded():
     return {form: evidence for forms, evidence in rows for form in forms.split("` `")}
 
 
-def current():
+def current(tables=RELEASE):
     programs = {form: evidence for form, evidence in recorded().items() if evidence != PROBED}
     known = programs | dict.fromkeys(probed_forms(), PROBED)
-    return {form: known.get(form, UNPROVEN) for form in sorted(shipped_forms())}
+    return {form: known.get(form, UNPROVEN) for form in sorted(forms_of(tables))}
 
 
 if __name__ == "__main__":

@@ -58,24 +58,26 @@ void typed(Step& step) {
   compute_slowly(step, kFormula);
 }
 
-__int128 extend(Type type, u64 value) {
+__int128 as_int128(Type type, u64 value) {
   return type.kind == Type::kSigned ? __int128{s64(value)} : __int128{value};
 }
 
 u64 multiply_high(Type type, u64 a, u64 b, u64, u64) {
-  return static_cast<unsigned __int128>(extend(type, a)) * extend(type, b) >> type.bits;
+  return static_cast<unsigned __int128>(as_int128(type, a)) * as_int128(type, b) >> type.bits;
 }
 
 // Division by zero is unspecified, and does not trap.
-u64 divide(Type type, u64 a, u64 b, u64, u64) { return b ? extend(type, a) / extend(type, b) : -1; }
+u64 divide(Type type, u64 a, u64 b, u64, u64) {
+  return b ? as_int128(type, a) / as_int128(type, b) : -1;
+}
 u64 remainder(Type type, u64 a, u64 b, u64, u64) {
-  return b ? extend(type, a) % extend(type, b) : -1;
+  return b ? as_int128(type, a) % as_int128(type, b) : -1;
 }
 
 u64 leading_zeros(Type type, u64 a, u64, u64, u64) { return type.bits - std::bit_width(a); }
 
 u64 highest_bit(Type type, u64 a, u64, u64, u64) {
-  return u64(std::bit_width(extend(type, a) < 0 ? ~a : a)) - 1;
+  return u64(std::bit_width(as_int128(type, a) < 0 ? ~a : a)) - 1;
 }
 
 u64 shift_to_top(Type type, u64 a, u64, u64, u64) {
@@ -91,7 +93,7 @@ u64 reverse_bits(Type type, u64 a, u64, u64, u64) {
 
 u64 extract_field(Type type, u64 a, u64 first, u64 length, u64) {
   if (!u8(length)) return 0;
-  const u64 shifted = extend(type, a) >> std::min<int>(u8(first), 64);
+  const u64 shifted = as_int128(type, a) >> std::min<int>(u8(first), 64);
   return Type{type.kind, std::min<int>(u8(length), 64)}.extend(shifted);
 }
 
