@@ -1,26 +1,65 @@
 """What each leaderboard is: runners, shapes and limits. Any module here may define a `BOARD`."""
 
+import re
 from importlib import import_module
 from pkgutil import iter_modules
 
 from fp4sub.boards.board import Board, Target
-from fp4sub.boards.gpus import Gpu
+from fp4sub.boards.gpus import RUNNERS, Gpu
+from fp4sub.boards.leaderboard import Destination, Leaderboard
 from fp4sub.boards.shapes import Shape
 from fp4sub.errors import InputError, unknown
 
-__all__ = ["BOARDS", "Board", "Gpu", "Shape", "Target", "find_board", "find_targets"]
+__all__ = [
+    "BOARDS",
+    "BY_NAME",
+    "Board",
+    "Destination",
+    "Gpu",
+    "Leaderboard",
+    "Shape",
+    "Target",
+    "any_board",
+    "find_board",
+    "find_targets",
+    "unknown_leaderboard",
+]
 
 _MODULES = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]
 BOARDS: tuple[Board, ...] = tuple(each.BOARD for each in _MODULES if hasattr(each, "BOARD"))
+BY_NAME = {name: b for b in BOARDS for name in (b.name, *b.leaderboards.values())}
+
+_LEADERBOARD = re.compile(r"\w[\w.-]{0,99}", re.ASCII)  # it becomes the name of a folder
 
 
 def find_board(name: str) -> Board:
     """The board with this short or official name, in any letter case."""
-    boards = {board.name: board for board in BOARDS}
-    boards |= {official: board for board in BOARDS for official in board.leaderboards.values()}
-    if name.lower() not in boards:
-        raise InputError(unknown("board", name, boards))
-    return boards[name.lower()]
+    if name.lower() not in BY_NAME:
+        raise InputError(unknown("board", name, BY_NAME))
+    return BY_NAME[name.lower()]
+
+
+def any_board(name: str) -> Leaderboard:
+    """The same, or else a leaderboard of this name that may run anywhere and have any cases."""
+    if name.lower() in BY_NAME:
+        return BY_NAME[name.lower()]
+    if not _LEADERBOARD.fullmatch(name):
+        raise InputError(
+            f"{name!r} is no leaderboard's name, which has letters, digits, _ . and -."
+        )
+    return Leaderboard(name=name, leaderboards=dict.fromkeys(RUNNERS, name))
+
+
+def unknown_leaderboard(name: str) -> str:
+    """What to say of a board that is not one of `BOARDS`."""
+    from difflib import get_close_matches
+
+    official = {each for board in BOARDS for each in board.leaderboards.values()}
+    nearest = get_close_matches(name.lower(), official, n=1, cutoff=0.8)
+    hint = f" Did you mean {nearest[0]}?" if nearest else ""
+    return (
+        f"fp4sub does not know the leaderboard {name}, nor its runners, deadline and cases.{hint}"
+    )
 
 
 def find_targets(name: str) -> list[Target]:

@@ -1,11 +1,11 @@
-"""What every leaderboard has: runners, shapes, limits and a way of being timed."""
+"""A leaderboard for which fp4sub has kernels and a reference: its shapes, limits and timing."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from fp4sub.boards.gpus import GPUS, H100, Gpu, gpu_name
+from fp4sub.boards.gpus import Gpu
+from fp4sub.boards.leaderboard import Destination, Leaderboard
 from fp4sub.boards.shapes import Shape, grouped, parse_fields
 from fp4sub.errors import InputError
 
@@ -13,19 +13,15 @@ NVFP4_BYTES = 1 / 2 + 1 / 16  # per element: a nibble, and a sixteenth of a scal
 
 
 @dataclass(frozen=True, kw_only=True)
-class Board:
-    name: str
+class Board(Leaderboard):
     summary: str
-    leaderboards: dict[str, str]  # runner -> official name; the first runner is the default
-    kernels: dict[str, tuple[str, ...]]  # GPU -> the kernels that a table may choose
-    deadline: date
     tolerance: float  # both rtol and atol
     calls_per_sample: int
     new_inputs_per_sample: bool = False
     keeps_outputs: bool = False  # whether it checks a sample's outputs only after its last call
-    ranked: tuple[Shape, ...]
+    ranked: tuple[Shape, ...] = ()
     tests: tuple[Shape, ...]
-    dimensions: str = "mnk"  # the sizes that vary, in the order in which they are printed
+    dimensions: str = "mnk"
     format: Literal["nvfp4", "mxfp4"] = "nvfp4"
     n_multiple: int = 8
     k_multiple: int = 256
@@ -44,13 +40,7 @@ class Board:
         return [Target(self, runner) for runner in self.leaderboards]
 
     def target(self, gpu: str) -> "Target":
-        """The target that `--gpu` names: that runner, or else one of the same architecture."""
-        name = gpu_name(gpu)
-        runners = [*self.leaderboards, H100.name]
-        for runner in sorted(runners, key=lambda runner: runner != name):
-            if GPUS[runner] == GPUS[name]:
-                return Target(self, runner)
-        raise InputError(f"{self.name} does not run on {name}. Choose from: {', '.join(runners)}.")
+        return Target(self, self.runner(gpu))
 
     def shape(self, spec: str) -> Shape:
         """Read a shape as the service prints it, and refuse one that the kernels do not take."""
@@ -119,25 +109,8 @@ class Board:
         return max(arithmetic, memory, gpu.launch_seconds)
 
 
-class Target(NamedTuple):
-    """A board on one runner: what a single submission is for."""
+@dataclass(frozen=True)
+class Target(Destination):
+    """A destination whose board fp4sub can render and test."""
 
     board: Board
-    runner: str
-
-    @property
-    def gpu(self) -> Gpu:
-        return GPUS[self.runner]
-
-    @property
-    def listed(self) -> bool:
-        """Whether the service offers this runner. No board lists the H100."""
-        return self.runner in self.board.leaderboards
-
-    @property
-    def leaderboard(self) -> str:
-        names = self.board.leaderboards
-        return names[self.runner] if self.listed else next(iter(names.values()))
-
-    def __str__(self) -> str:
-        return f"{self.board.name} on {self.runner}"

@@ -13,7 +13,7 @@ from unittest.mock import MagicMock
 import torch
 import torch.utils.cpp_extension
 
-from fp4sub.boards import Gpu, Target
+from fp4sub.boards import Destination, Gpu, Target
 from fp4sub.checks.inline import InlineCall
 from fp4sub.emulator.torch_patches import Replacement, as_gpu
 from fp4sub.errors import MissingError, SubmissionError
@@ -22,11 +22,13 @@ from fp4sub.harness.backends import load_submission
 from fp4sub.harness.problems import problem_for
 
 
-def inline_calls(path: Path, target: Target) -> Iterator[InlineCall]:
-    """Some files build on their first call, so it is called on the board's smallest test."""
+def inline_calls(path: Path, target: Destination) -> Iterator[InlineCall]:
+    """Some files build on their first call, so it is called on the smallest test, if any."""
     os.chdir(path.parent)
-    shape = min(target.board.tests, key=target.board.flops)
-    data = problem_for(target.board).generate(shape, "board", torch.Generator())
+    inputs = []
+    if isinstance(target, Target):
+        shape = min(target.board.tests, key=target.board.flops)
+        inputs.append(problem_for(target.board).generate(shape, "board", torch.Generator()))
     with without_building(path, target.gpu) as calls:
         try:
             custom_kernel = load_submission(path)
@@ -35,7 +37,8 @@ def inline_calls(path: Path, target: Target) -> Iterator[InlineCall]:
                 raise MissingError(f"this machine lacks the module {cause.name}.") from None
             raise
         with suppress(Exception):  # it may well stumble over what the stand-ins return
-            custom_kernel(data)
+            for data in inputs:
+                custom_kernel(data)
     yield from dict.fromkeys(calls)
 
 

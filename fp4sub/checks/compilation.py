@@ -10,8 +10,7 @@ from tempfile import TemporaryDirectory
 from msgspec import structs
 
 from fp4sub import processes
-from fp4sub.boards import Shape, Target
-from fp4sub.boards.gpus import MI355X
+from fp4sub.boards import Destination, Shape
 from fp4sub.checks import cuda, gfx950_hip, triton_kernels
 from fp4sub.checks.builds import Build
 from fp4sub.checks.dependencies import INLINE_IT, check_symbols, local_headers
@@ -35,27 +34,27 @@ def has_source(text: str) -> bool:
 
 
 def compile_submission(
-    text: str, target: Target, shapes: Sequence[Shape] = (), path: Path | None = None
+    text: str, target: Destination, shapes: Sequence[Shape] | None = None, path: Path | None = None
 ) -> list[Build]:
-    """The file is run only if there are `shapes` to call it on. `path` is where it lies, if known.
+    """The file is run only if `shapes` are given, to call it on. `path` is where it lies, if known.
 
     Findings carry the submission's line numbers.
     """
     calls, compiler = find_inline_calls(text), _Compiler(text, target)
     needs_import = any(call.unknown for call in calls) or (calls and _QUOTED_INCLUDE.search(text))
-    if shapes and needs_import:
+    if shapes is not None and needs_import:
         builds = compiler.import_and_build(calls, None if target.listed else path)
     else:
         builds = compiler.build(calls, "If you trust the file, pass --import, which runs it.")
     if _IMPORTS_TRITON.search(text):
-        builds.append(triton_kernels.compile_kernels(text, target, shapes))
+        builds.append(triton_kernels.compile_kernels(text, target, shapes or ()))
     return builds
 
 
 class _Compiler:
     """Of one submission's calls of `load_inline`."""
 
-    def __init__(self, text: str, target: Target) -> None:
+    def __init__(self, text: str, target: Destination) -> None:
         self.text, self.target = text, target
         self.imported_at = math.inf
 
@@ -73,7 +72,7 @@ class _Compiler:
             if reached:
                 reached |= {call.line for call in found if call.unknown == INDIRECT}
             calls += (call for call in found if call.line not in reached)
-            return self.build(calls, "The smallest test does not get there, so build it at import.")
+            return self.build(calls, "Running it did not get there, so build it at import.")
 
     def build(self, calls: Iterable[InlineCall], remedy: str) -> list[Build]:
         """`remedy` is for the calls whose arguments are not known."""
@@ -102,7 +101,7 @@ class _Compiler:
 
     def _compile(self, extension: Extension, file: str) -> tuple[Build, Path | None]:
         """Without a folder if it did not compile."""
-        arch, is_hip = self.target.gpu.arch, self.target.gpu == MI355X
+        arch, is_hip = self.target.gpu.arch, self.target.gpu.is_amd
         findings: list[Finding] = []
         try:
             if file == CPP_FILE:

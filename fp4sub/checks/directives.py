@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fp4sub.boards import BOARDS, Target
-from fp4sub.boards.gpus import GPUS, H100
+from fp4sub.boards import BOARDS, BY_NAME, Destination, any_board, unknown_leaderboard
+from fp4sub.boards.gpus import GPUS, H100, RUNNERS
 from fp4sub.checks.findings import Finding
-from fp4sub.errors import unknown
+from fp4sub.errors import InputError, unknown
 
 MARKERS = ("#!POPCORN", "//!POPCORN")
 KEYS = ("leaderboard", "gpu", "gpus")
@@ -45,7 +45,7 @@ def read_header(text: str) -> Header:
     return Header(values.get("leaderboard"), values.get("gpu"))
 
 
-def check_directives(text: str, target: Target | None) -> Iterator[Finding]:
+def check_directives(text: str, target: Destination | None) -> Iterator[Finding]:
     """`target` stands in for a leaderboard that the file does not name."""
     directives = read_directives(text)
     if hidden := [directive.line for directive in directives if not directive.seen]:
@@ -70,14 +70,12 @@ def check_directives(text: str, target: Target | None) -> Iterator[Finding]:
     if "leaderboard" in first:
         leaderboard = first["leaderboard"].values[0]
         if not _runners(leaderboard):
-            known = (name for board in BOARDS for name in board.leaderboards.values())
-            message = unknown("leaderboard", leaderboard, known)
-            yield Finding("directives", message, first["leaderboard"].line)
+            yield _check_unknown(leaderboard, first["leaderboard"].line)
     if "gpu" in first:
         yield from _check_runner(first["gpu"], leaderboard)
 
 
-def check_rendered_header(text: str, target: Target) -> Iterator[Finding]:
+def check_rendered_header(text: str, target: Destination) -> Iterator[Finding]:
     """A template's directives must send the file where its table and its history say it goes."""
     wanted = {"leaderboard": target.leaderboard, "gpu": target.runner}
     for line, key, values, _ in read_directives(text):
@@ -104,6 +102,19 @@ def _runners(leaderboard: str | None) -> list[str]:
     return [r for board in BOARDS for r, name in board.leaderboards.items() if name == leaderboard]
 
 
+def _check_unknown(name: str, line: int) -> Finding:
+    """A short or miscapitalised name of one of our boards is surely a mistake."""
+    if board := BY_NAME.get(name.lower()):
+        return Finding(
+            "directives", unknown("leaderboard", name, board.leaderboards.values()), line
+        )
+    try:
+        any_board(name)
+    except InputError as error:
+        return Finding("directives", str(error), line)
+    return Finding("directives", unknown_leaderboard(name), line, "notice")
+
+
 def _check_runner(directive: Directive, leaderboard: str | None) -> Iterator[Finding]:
     line, _, values, _ = directive
     if len(values) > 1:
@@ -114,7 +125,10 @@ def _check_runner(directive: Directive, leaderboard: str | None) -> Iterator[Fin
             line,
         )
     runner, runners = values[0], _runners(leaderboard)
-    if not runners or runner in runners:
+    if runner in (runners or RUNNERS):
+        return
+    if not runners:
+        yield Finding("runner", unknown("runner", runner, RUNNERS), line)
         return
     listed = f"{leaderboard} runs on {' and '.join(runners)}"
     if GPUS.get(runner) == H100:

@@ -24,7 +24,7 @@ _AT_IMPORT = {  # the tests whose outcome is known
 Bindings = set[Any]  # the definitions and values that a name may have
 
 
-def check_entry_point(module: ast.Module) -> Iterator[Finding]:
+def check_entry_point(module: ast.Module, is_known_board: bool = True) -> Iterator[Finding]:
     bindings = _after(module.body, ENTRY_POINT, set())
     faults = {binding: _fault(_resolved(binding, module)) for binding in bindings}
     if not all(faults.values()):
@@ -36,12 +36,22 @@ def check_entry_point(module: ast.Module) -> Iterator[Finding]:
         first = min(faults, key=lambda binding: binding.lineno)
         message = f"the runner calls {ENTRY_POINT}(data), and this {faults[first]}."
         yield Finding("entry point", message, first.lineno)
+    elif not is_known_board and not _has_similar_name(module):
+        message = f"most leaderboards call {ENTRY_POINT}(data), which this file does not define."
+        yield Finding("entry point", message, severity="notice")
     else:
         message = (
             f"nothing defines {ENTRY_POINT} when the runner imports the file. "
             f"Define {ENTRY_POINT}(data) at its top level."
         )
         yield Finding("entry point", message)
+
+
+def _has_similar_name(module: ast.Module) -> bool:
+    from difflib import get_close_matches
+
+    names = {getattr(node, "name", None) or getattr(node, "id", "") for node in ast.walk(module)}
+    return bool(get_close_matches(ENTRY_POINT, names, n=1, cutoff=0.7))
 
 
 def imported_statements(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:

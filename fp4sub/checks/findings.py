@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fp4sub.boards import Target
+from fp4sub.boards import Destination
 
 
 class Finding(Struct, frozen=True):
@@ -25,7 +25,7 @@ class Finding(Struct, frozen=True):
 
 
 def only_here(
-    rule: str, what: str, remedy: str, line: int | None, target: Target | None
+    rule: str, what: str, remedy: str, line: int | None, target: Destination | None
 ) -> Finding:
     """Of something that is on this machine alone, which is enough for a GPU of the user's own."""
     message = f"{what} will not be on the runner, which is sent this file alone. {remedy}"

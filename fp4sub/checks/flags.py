@@ -24,7 +24,7 @@ CXX_CODE_FLAG = re.compile(
     r"""(?<!\S)(
         -[DUI]\ ?[\w=,.+/"-]+ | -O\w+ | -std=[\w+]+ | -w | -mllvm\ --?amdgpu-[\w=-]+
       | -f(no-)?(fast-math|gpu-flush-denormals-to-zero|unroll-loops|permissive) | -ffp-contract=\w+
-      | -m(no-)?(cumode|unsafe-fp-atomics|avx\w*|f16c|fma) | -march=[\w-]+ | --offload-arch=gfx950
+      | -m(no-)?(cumode|unsafe-fp-atomics|avx\w*|f16c|fma) | -march=[\w-]+ | --offload-arch=gfx\w+
     )(?!\S)""",
     re.VERBOSE,
 )

@@ -22,7 +22,7 @@ from fp4sub.toolchain import INSTALL_RUN, package_folder
 # The standard and the macros are those of torch 2.10's `load_inline`.
 _FLAGS = "-std=c++17", "-fPIC", "-D__HIP_PLATFORM_AMD__=1", "-DUSE_ROCM=1"
 _HIP_FLAGS = (
-    *("-x", "hip", "--offload-arch=gfx950", "-nogpuinc", "-nogpulib", "-O3"),
+    *("-x", "hip", "-nogpuinc", "-nogpulib", "-O3"),
     *("-include", str(Path(__file__).with_name("gfx950_prelude.h"))),
 )
 # When it builds for the device alone, clang passes -MD over, and its front end has to be told.
@@ -64,8 +64,21 @@ def compile_hip(extension: Extension, flags: Sequence[str], arch: str) -> Compil
         raise SubmissionError(f"PYTORCH_ROCM_ARCH is {listed}, and the GPU is {arch}. Change it.")
     if header := _TORCH_HEADER.search(without_comments(extension.cuda)):
         raise MissingError(f"fp4sub lacks the ROCm headers that {header[1]} needs in HIP.")
-    device = compile_for_device(extension, flags)
-    host = _compile(extension, CUDA_FILE, *_HIP_FLAGS, *flags, "--cuda-host-only", "-O0", "-c")
+    named = [flag for flag in flags if flag.startswith("--offload-arch=")]
+    if named and f"--offload-arch={arch}" not in named:
+        raise SubmissionError(f"the flags have {named[0]}, and the GPU is {arch}. Change it.")
+    flags = [flag for flag in flags if flag not in named]
+    device = compile_for_device(extension, flags, arch)
+    host = _compile(
+        extension,
+        CUDA_FILE,
+        *_HIP_FLAGS,
+        *flags,
+        f"--offload-arch={arch}",
+        "--cuda-host-only",
+        "-O0",
+        "-c",
+    )
 
     def resources() -> Build:
         kernels = listings((device / OUTPUT_FILE).read_text("utf-8", "replace"))
@@ -76,9 +89,11 @@ def compile_hip(extension: Extension, flags: Sequence[str], arch: str) -> Compil
     return described(device, resources), host
 
 
-def compile_for_device(extension: Extension, flags: Sequence[str]) -> Path:
+def compile_for_device(extension: Extension, flags: Sequence[str], arch: str = "gfx950") -> Path:
     """A folder whose output is assembly."""
-    return _compile(extension, CUDA_FILE, *_HIP_FLAGS, *flags, *_DEVICE_FLAGS)
+    return _compile(
+        extension, CUDA_FILE, *_HIP_FLAGS, *flags, f"--offload-arch={arch}", *_DEVICE_FLAGS
+    )
 
 
 def compile_cpp(extension: Extension, flags: Sequence[str], arch: str) -> Compiled:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from fp4sub.boards import Target
+from fp4sub.boards import Destination
 from fp4sub.checks.entry_point import imported_statements
 from fp4sub.checks.findings import Finding, only_here
 
@@ -17,7 +17,9 @@ _ON_THE_RUNNER = {
 }
 
 
-def check_imports(module: ast.Module, folder: Path, target: Target | None) -> Iterator[Finding]:
+def check_imports(
+    module: ast.Module, folder: Path, target: Destination | None
+) -> Iterator[Finding]:
     """Only the imports that always run, so none in a function or a `try`."""
     for statement in imported_statements(module.body):
         names = []

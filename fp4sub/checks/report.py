@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from fp4sub.boards import Shape, Target
+from fp4sub.boards import Destination, Shape
 from fp4sub.checks.builds import WARM_UP_SECONDS, Build, KernelUse
 from fp4sub.checks.compilation import compile_submission, has_source
 from fp4sub.checks.findings import Finding
@@ -44,10 +44,10 @@ class Report(Struct, frozen=True):
 
 def check_file(
     content: bytes,
-    target: Target | None,
+    target: Destination | None,
     path: Path | None = None,
     compiles: bool = True,
-    shapes: Sequence[Shape] = (),
+    shapes: Sequence[Shape] | None = None,
 ) -> Report:
     """The file is not run unless `shapes` are given. Without a `path`, it is `target`'s render."""
     steps = check_rules(content, target, path)

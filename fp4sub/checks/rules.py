@@ -15,7 +15,8 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from fp4sub.boards import Target
+from fp4sub.boards import Destination, Target
+from fp4sub.boards.gpus import WORKFLOW_RUNNERS
 from fp4sub.checks.directives import check_directives, check_rendered_header
 from fp4sub.checks.entry_point import check_entry_point
 from fp4sub.checks.findings import Finding
@@ -28,8 +29,7 @@ FORBIDDEN_WORD = "stream"
 MAX_LINES_NAMED = 20
 KERNELGUARD_VERSION = "0.3.1"  # the server's, which pyproject.toml pins
 
-# These runners get the whole job as one input of a GitHub workflow.
-WORKFLOW_RUNNERS = ("NVIDIA", "MI355X")
+# A runner that is a GitHub workflow gets the whole job as one of its inputs.
 MAX_JOB_CHARACTERS = 65_535
 TASK_CHARACTERS = (10_000, 12_500)  # the least and the most that a board's own files add
 
@@ -51,7 +51,7 @@ class Step(Struct, frozen=True):
         return cls(name, "not run", reason=reason)
 
 
-def check_rules(content: bytes, target: Target | None, path: Path | None = None) -> list[Step]:
+def check_rules(content: bytes, target: Destination | None, path: Path | None = None) -> list[Step]:
     """The server's own rules, Python's syntax and kernelguard, in that order.
 
     Without a `path`, the content is taken to be a render for `target`.
@@ -76,7 +76,7 @@ def check_rules(content: bytes, target: Target | None, path: Path | None = None)
     return [Step.ran("server rules", findings), syntax, guard]
 
 
-def deadline_notice(target: Target, today: date) -> str | None:
+def deadline_notice(target: Destination, today: date) -> str | None:
     if not target.listed or today <= target.board.deadline:
         return None
     return f"{target.board.name} closed on {target.board.deadline}; the server takes no more files."
@@ -132,7 +132,7 @@ def _check_word(text: str, uploads: bool) -> Iterator[Finding]:
         yield Finding("forbidden word", message, more[0][0])
 
 
-def _check_job(text: str, target: Target | None) -> Iterator[Finding]:
+def _check_job(text: str, target: Destination | None) -> Iterator[Finding]:
     if target and target.runner not in WORKFLOW_RUNNERS:
         return
     size = len(b64encode(zlib.compress(json.dumps(text).encode())))
@@ -140,18 +140,18 @@ def _check_job(text: str, target: Target | None) -> Iterator[Finding]:
     if size > least:
         yield Finding(
             "job size",
-            f"compressed, the file takes {size:,} characters. Beside the task's files, the runners "
-            f"{' and '.join(WORKFLOW_RUNNERS)} have room for {least:,} to {most:,}. Shorten it.",
+            f"compressed, the file takes {size:,} characters. Beside the task's files, "
+            f"NVIDIA's and AMD's runners have room for {least:,} to {most:,}. Shorten it.",
             severity="error" if size > most and target else "notice",
         )
 
 
-def _check_syntax(text: str, target: Target | None, path: Path | None) -> Iterator[Finding]:
+def _check_syntax(text: str, target: Destination | None, path: Path | None) -> Iterator[Finding]:
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(text.encode(), "<submission>", "exec", dont_inherit=True)
             module = ast.parse(text.encode())
-            findings = list(check_entry_point(module))
+            findings = list(check_entry_point(module, not target or isinstance(target, Target)))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         cause = getattr(error, "msg", None) or str(error) or "it is nested too deeply"
         message = f"Python {platform.python_version()} finds a syntax error: {cause}."

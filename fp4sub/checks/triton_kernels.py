@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 from msgspec import structs
 
 from fp4sub import processes
-from fp4sub.boards import Gpu, Shape, Target
+from fp4sub.boards import Destination, Gpu, Shape
 from fp4sub.boards.gpus import MI355X
 from fp4sub.checks.builds import Build
 from fp4sub.checks.cuda import assemble
@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
     seconds: float
 
 
-def compile_kernels(text: str, target: Target, shapes: Sequence[Shape]) -> Build:
+def compile_kernels(text: str, target: Destination, shapes: Sequence[Shape]) -> Build:
     """Build the kernels that importing the file, and calling it on `shapes`, would build."""
     if TritonGemm.name not in target.board.kernels.get(target.gpu.name, ()):
         return Build(skipped=f"fp4sub compiles no Triton kernels for {target}.")

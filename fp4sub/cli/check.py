@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from fp4sub.boards import Target
+from fp4sub.boards import Destination, Target
 from fp4sub.checks.builds import WARM_UP_SECONDS, KernelUse
 from fp4sub.checks.report import Report, check_file, check_renders
 from fp4sub.checks.rules import MAX_BYTES, SAFE_NAME, deadline_notice
@@ -54,17 +54,17 @@ def check(
     """
     if everything == bool(subject):
         raise InputError("name one board or file, or pass --all.")
-    targets: Sequence[Target | None]
+    targets: Sequence[Destination | None]
     path = named_file(subject, settings) if subject else None
     if path:
         content = read_at_most(path, MAX_BYTES)
         target = target_if_stated(path, content, board, gpu)
-        shapes = target.board.ranked + target.board.tests if target and may_import else ()
-        report = check_file(content, target, path, not no_compile, shapes)
+        shapes = target.board.ranked + target.board.tests if isinstance(target, Target) else ()
+        report = check_file(content, target, path, not no_compile, shapes if may_import else None)
         targets, reports = [target], [report]
     else:
-        targets = [default_target(subject, gpu)] if subject else every_target(gpu)
-        running = check_renders(render_here(targets, settings), not no_compile)
+        targets = boards = [default_target(subject, gpu)] if subject else every_target(gpu)
+        running = check_renders(render_here(boards, settings), not no_compile)
         reports = list(output.with_progress(running, len(targets), "Checking"))
 
     today = datetime.now(UTC).date()
@@ -81,7 +81,7 @@ def check(
         raise typer.Exit(min(statuses))
 
 
-def _as_json(file: Path | None, target: Target | None, report: Report) -> dict[str, object]:
+def _as_json(file: Path | None, target: Destination | None, report: Report) -> dict[str, object]:
     return {
         "file": file,
         "board": target and target.board.name,
@@ -93,7 +93,7 @@ def _as_json(file: Path | None, target: Target | None, report: Report) -> dict[s
     }
 
 
-def _print(file: Path | None, target: Target | None, report: Report) -> None:
+def _print(file: Path | None, target: Destination | None, report: Report) -> None:
     console = output.console()
 
     def indented(depth: int, *parts: str | tuple[str, str]) -> None:

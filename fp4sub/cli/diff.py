@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from fp4sub.boards import Target
+from fp4sub.boards import Destination, Target
 from fp4sub.cli import diff_text, options, output
 from fp4sub.cli.subject import (
     default_target,
@@ -14,6 +14,7 @@ from fp4sub.cli.subject import (
     history_of,
     named_file,
     render_here,
+    stated_target,
     target_if_stated,
 )
 from fp4sub.errors import InputError, SubmissionError
@@ -23,7 +24,7 @@ from fp4sub.sources import read_input
 
 
 class Pair(NamedTuple):
-    target: Target | None
+    target: Destination | None
     old: Side | str  # or why there is none
     new: Side
     paths: tuple[str, str]  # for a patch's header
@@ -34,12 +35,13 @@ class Pair(NamedTuple):
 
 def diff(
     subject: Annotated[
-        str | None, options.argument("[BOARD|OLD]", "A board, or the first of two files.")
+        str | None, options.argument("[BOARD|FILE]", "A board, a file, or the first of two.")
     ] = None,
     new: Annotated[Path | None, typer.Argument(metavar="[NEW]", help="The second file.")] = None,
     everything: options.Everything = False,
     against: Annotated[
-        str | None, typer.Option(metavar="N|FILE|GIT-REV", help="What to compare the board with.")
+        str | None,
+        typer.Option(metavar="N|FILE|GIT-REV", help="What to compare with."),
     ] = None,
     gpu: options.GpuName = None,
     settings: options.Settings = None,
@@ -49,18 +51,20 @@ def diff(
     out: options.Out = options.OUT,
     as_json: options.Json = False,
 ) -> None:
-    """Compare what the sources render now with the previous submission, or any two files.
+    """Compare a render or a file with the previous submission, or any two files.
 
     Example: fp4sub diff grouped-gemm --gpu B200 --against HEAD~1
     """
     if unified + markdown + as_json > 1:
         raise InputError("choose one of --unified, --markdown and --json.")
     if everything == bool(subject):
-        raise InputError("name one board or two files, or pass --all.")
+        raise InputError("name a board, a file or two files, or pass --all.")
     if subject and (new or named_file(subject, None)):
-        if not new or against or settings or gpu:
-            raise InputError("to compare files, name two, without --against, --gpu or --set.")
-        pairs = [_two_files(Path(subject), new, out)]
+        if settings or gpu or (new and against):
+            raise InputError("files take no --gpu or --set, and two of them no --against.")
+        pairs = [
+            _two_files(Path(subject), new, out) if new else _one_file(Path(subject), against, out)
+        ]
     else:
         targets = [default_target(subject, gpu)] if subject else every_target(gpu)
         pairs = _boards(targets, settings, against, out)
@@ -127,8 +131,22 @@ def _boards(
     return pairs
 
 
+def _one_file(path: Path, against: str | None, out: Path) -> Pair:
+    content = read_input(path)
+    history = history_of(stated_target(path, content, None, None), out)
+    try:
+        old: Side | str = sides.old_side(against, content, history)
+    except sides.AbsentError as error:
+        if against:
+            raise
+        old = f"{error} `fp4sub record` keeps one."
+    return Pair(
+        history.target, old, sides.file_side(path, content, history), (str(path), str(path))
+    )
+
+
 def _two_files(old: Path, new: Path, out: Path) -> Pair:
-    def read(path: Path) -> tuple[Target | None, Side]:
+    def read(path: Path) -> tuple[Destination | None, Side]:
         content = read_input(path)
         target = target_if_stated(path, content, None, None)
         return target, sides.file_side(path, content, history_of(target, out) if target else None)

@@ -3,15 +3,17 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
 import typer
 
-from fp4sub.boards import Board, find_board, find_targets
+from fp4sub.boards import BY_NAME, Destination, Leaderboard, any_board, find_board, find_targets
 from fp4sub.boards.gpus import H100
 from fp4sub.cli import options, output
 from fp4sub.cli.subject import history_of
+from fp4sub.errors import InputError, unknown
 from fp4sub.history.entry import Version
 from fp4sub.history.results import Contests, Result, label_of
 from fp4sub.history.store import History
@@ -40,40 +42,55 @@ def log(
 
     Example: fp4sub log grouped-gemm --gpu B200 --last 10
     """
-    found = find_board(board)
-    targets = [found.target(gpu)] if gpu else [*find_targets(board), found.target(H100.name)]
+    targets = _destinations(board, gpu, out)
     entries: list[dict[str, object]] = []
     blocks = []
     for target in targets:
         history = history_of(target, out)
         versions = list(history.versions())[::-1]
-        best = _best(history, versions)
+        contests = Contests(target.board, (each for v in versions for each in v.results))
+        best = _best(history, versions, contests)
         shown = versions[-last:] if last else versions
         if as_json:
-            entries += (describe(history, version, version.results, best) for version in shown)
+            entries += (describe(history, v, v.results, contests, best) for v in shown)
         elif shown:
-            blocks.append("\n".join(_lines(history, shown, best)))
+            blocks.append("\n".join(_lines(history, shown, contests, best)))
     if as_json:
         output.print_json(entries)
     else:
-        name = targets[0] if gpu else found.name
+        name = targets[0] if gpu else targets[0].board.name
         _echo("\n\n".join(blocks) or f"No version of {name} is kept in {out}. Render one.")
 
 
-def _best(history: History, versions: list[Version]) -> Best:
+def _destinations(name: str, gpu: str | None, out: Path) -> Sequence[Destination]:
+    """A leaderboard that fp4sub does not know needs a history in `out`."""
+    if name.lower() in BY_NAME:
+        board = find_board(name)
+        return [board.target(gpu)] if gpu else [*find_targets(name), board.target(H100.name)]
+    kept = sorted({path.parts[-3] for path in out.glob("*/*/history")})
+    if name not in kept:
+        raise InputError(unknown("board", name, [*BY_NAME, *kept]))
+    other = any_board(name)
+    return [Destination(other, r) for r in ([other.runner(gpu)] if gpu else other.leaderboards)]
+
+
+def _best(history: History, versions: list[Version], contests: Contests) -> Best:
     names = {version.number: history.fingerprint(version) for version in versions}
     files: dict[str, list[Result]] = {}
     for version in versions:
         files.setdefault(names[version.number], []).extend(version.results)
-    winners = Contests(history.target.board).best(files)
+    winners = contests.best(files)
     return {(v.number, r) for v in versions for r in v.results if (names[v.number], r) in winners}
 
 
 def describe(
-    history: History, version: Version, results: Sequence[Result], best: Best | None = None
+    history: History,
+    version: Version,
+    results: Sequence[Result],
+    contests: Contests,
+    best: Best | None = None,
 ) -> dict[str, object]:
     """A version as `--json` gives it."""
-    contests = Contests(history.target.board)
 
     def with_verdicts(result: Result) -> dict[str, object]:
         fields = msgspec.structs.asdict(result) | {"geomean": result.geomean}
@@ -92,9 +109,9 @@ def describe(
     }
 
 
-def print_in_full(results: Sequence[Result], board: Board) -> None:
+def print_in_full(results: Sequence[Result], board: Leaderboard, contests: Contests) -> None:
     for result in results:
-        _echo(f"\n{output.printable(result.setting)}: {_outcome(result, Contests(board))}")
+        _echo(f"\n{output.printable(result.setting)}: {_outcome(result, contests)}")
         labels = [label_of(time.shape, board) for time in result.times]
         width = max(map(len, labels), default=0)
         for label, time in zip(labels, result.times, strict=True):
@@ -102,18 +119,20 @@ def print_in_full(results: Sequence[Result], board: Board) -> None:
             print(f"  {label:<{width}}  {time.mean * 1e6:.6g}{error} µs")
 
 
-def _lines(history: History, versions: list[Version], best: Best) -> Iterator[str]:
+def _lines(
+    history: History, versions: list[Version], contests: Contests, best: Best
+) -> Iterator[str]:
     """Styled by Typer, since Rich would take a second over a thousand versions."""
     board = history.target.board
-    contests = Contests(board)
     results = [result for version in versions for result in version.results]
     timed = {time.shape: None for result in results for time in result.times}
-    ranked = list(map(board.spec, board.ranked))
-    labels = {spec: output.printable(label_of(spec, board)) for spec in timed}
+    ranked = contests.shapes_in_order
+    labels = {spec: output.printable(label_of(spec, board)) for spec in (*ranked, *timed)}
 
     yield typer.style(str(history.target), bold=True)
     if timed.keys() & ranked:
-        yield f"Times are in µs, for {', '.join(map(board.label, board.ranked))}."
+        separator = ", " if board.ranked else " | "
+        yield f"Times are in µs, for {separator.join(labels[spec] for spec in ranked)}."
     width = len(str(versions[-1].number))
     for version in versions:
         number = typer.style(f"{version.number:>{width}}", fg="yellow")
@@ -149,6 +168,7 @@ def _outcome(result: Result, contests: Contests) -> str:
         return "passed, with no times"
     outcome = f"geomean {result.geomean * 1e6:.3f} µs"
     if missing := contests.missing(result):
-        return f"{outcome}, without {len(missing)} of the {len(contests.ranked)} ranked shapes"
+        every = f"{len(contests.ranked)} {contests.kind} shapes"
+        return f"{outcome}, without {len(missing)} of the {every}"
     count = len(contests.shapes(result))
     return f"{outcome} over {count} shapes" if count > len(contests.ranked) else outcome

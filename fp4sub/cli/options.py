@@ -26,7 +26,7 @@ GpuName = Annotated[
     str | None,
     typer.Option(
         "--gpu",
-        help="B200, NVIDIA, MI355X, H100 or H200.",
+        help="A runner, such as B200, NVIDIA or H100.",
         metavar="GPU",
         autocompletion=lambda: list(GPUS),
     ),

@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
+from fp4sub.boards import Target, unknown_leaderboard
 from fp4sub.checks.directives import read_header
 from fp4sub.cli import log, options, output
 from fp4sub.cli.subject import history_of, stated_target
 from fp4sub.errors import InputError
 from fp4sub.history import reports
-from fp4sub.history.results import UNLABELLED
+from fp4sub.history.results import UNLABELLED, Contests
 from fp4sub.sources import as_text, read_input
 
 
@@ -60,13 +61,16 @@ def record(
 
     history = history_of(target, out)
     version = history.record(content, found, "record", output.printable(file.name))
+    contests = Contests(target.board, (each for v in history.versions() for each in v.results))
     if as_json:
-        output.print_json(log.describe(history, version, found))
+        output.print_json(log.describe(history, version, found, contests))
     else:
         print(
             f"Kept as version {version.number} of {target}{'' if found else ', without results'}."
         )
-        log.print_in_full(found, target.board)
+        log.print_in_full(found, target.board, contests)
+    if not isinstance(target, Target):
+        output.notice(f"notice: {unknown_leaderboard(target.board.name)}")
     if any(result.mode == UNLABELLED and result.geomean for result in found):
         output.notice(
             "notice: nothing says whether these are benchmark or ranked times, so they are "

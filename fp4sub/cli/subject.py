@@ -4,7 +4,15 @@ import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fp4sub.boards import BOARDS, Target, find_targets
+from fp4sub.boards import (
+    BOARDS,
+    BY_NAME,
+    Destination,
+    Target,
+    any_board,
+    find_targets,
+    unknown_leaderboard,
+)
 from fp4sub.boards.gpus import GPUS, H100, gpu_name
 from fp4sub.checks.directives import read_header
 from fp4sub.cli.output import notice
@@ -35,7 +43,10 @@ def every_target(gpu: str | None = None) -> list[Target]:
     """What `--all` means: each runner that has a kernel, or those of `gpu`'s architecture."""
     targets = [t for board in BOARDS for t in (*board.targets, board.target(H100.name))]
     targets = [target for target in targets if target.gpu.name in target.board.kernels]
-    return [target for target in targets if not gpu or target.gpu == GPUS[gpu_name(gpu)]]
+    targets = [target for target in targets if not gpu or target.gpu == GPUS[gpu_name(gpu)]]
+    if not targets:
+        raise InputError(f"fp4sub has no kernel for the {gpu}.")
+    return targets
 
 
 def render_here(targets: list[Target], settings: list[str] | None) -> list["Submission"]:
@@ -61,14 +72,13 @@ def mention_overrides(sources: Sources) -> None:
         notice(text)
 
 
-def history_of(target: Target, out: Path) -> History:
+def history_of(target: Destination, out: Path) -> History:
     return History(out, target, notice)
 
 
 def named_file(name: str, settings: list[str] | None) -> Path | None:
     """The file that an argument names, unless it is a board's name, as a program's may be."""
-    boards = [each for board in BOARDS for each in (board.name, *board.leaderboards.values())]
-    if name.lower() in boards or not (name.endswith(".py") or "/" in name or Path(name).exists()):
+    if name.lower() in BY_NAME or not (name.endswith(".py") or "/" in name or Path(name).exists()):
         return None
     if settings:
         raise InputError("--set changes a board's table, so it cannot apply to a file.")
@@ -80,7 +90,10 @@ def runnable(
 ) -> tuple[Target, Path, "Submission | None"]:
     """The file to run: the one named, or a board's render, kept apart from `out/`."""
     if path := named_file(name, settings):
-        return default_target(*_directed(path, read_text(path), board, gpu)), path, None
+        name, gpu = _directed(path, read_text(path), board, gpu)
+        if name.lower() not in BY_NAME:
+            raise InputError(f"{unknown_leaderboard(name)} Running a file takes a reference.")
+        return default_target(name, gpu), path, None
     (submission,) = render_here([default_target(name, gpu)], settings)
     content = submission.text.encode()
     path = cache_dir() / "rendered" / hashlib.sha256(content).hexdigest()[:16] / "submission.py"
@@ -88,15 +101,19 @@ def runnable(
     return submission.target, path, submission
 
 
-def stated_target(path: Path, content: bytes, board: str | None, gpu: str | None) -> Target:
+def stated_target(path: Path, content: bytes, board: str | None, gpu: str | None) -> Destination:
     """What a file is for. This machine's GPU plays no part, since the file is run elsewhere."""
     name, gpu = _directed(path, content.decode(errors="replace"), board, gpu)
-    return default_target(name, gpu or find_targets(name)[0].runner)
+    if name.lower() in BY_NAME:
+        return default_target(name, gpu or find_targets(name)[0].runner)
+    if not gpu:
+        raise InputError(f"{path} has no `#!POPCORN gpu` line. Add one, or pass --gpu.")
+    return Destination(other := any_board(name), other.runner(gpu))
 
 
 def target_if_stated(
     path: Path, content: bytes, board: str | None, gpu: str | None
-) -> Target | None:
+) -> Destination | None:
     """None if the directives alone make no sense. Options that do not are an error."""
     try:
         return stated_target(path, content, board, gpu)

@@ -12,7 +12,7 @@ from unittest.mock import patch
 import torch
 import torch.utils.cpp_extension
 
-from fp4sub.boards.gpus import B200, H100, MI355X, Gpu
+from fp4sub.boards.gpus import B200, Gpu
 from fp4sub.emulator import inline
 from fp4sub.emulator.placement import CpuAsCuda, making_host_tensors
 from fp4sub.emulator.reports import refuse
@@ -33,11 +33,6 @@ _LIBRARY_CALLS = {
     *("mm", "bmm", "addmm", "baddbmm", "mv", "matmul", "__matmul__", "einsum", "linear"),
 }
 
-_MODELS = {  # the name and the compute capability that torch reports
-    B200: ("NVIDIA B200", 10, 0),
-    H100: ("NVIDIA H100", 9, 0),
-    MI355X: ("AMD Instinct MI355X", 9, 5),
-}
 
 Replacement = tuple[object, str, object]  # an owner, its attribute, and the new value
 
@@ -51,10 +46,11 @@ def as_gpu(
     gpu: Gpu, replacements: Sequence[Replacement], on_call: Callable[[str], None] = lambda _: None
 ) -> Iterator[None]:
     """Make the CPU pass for torch's only GPU. `on_call` hears of each torch function by name."""
-    model, major, minor = _MODELS[gpu]
+    model = f"AMD Instinct {gpu.name}" if gpu.is_amd else f"NVIDIA {gpu.name}"
+    major, minor = gpu.capability
     properties = SimpleNamespace(name=model, major=major, minor=minor)
     properties.multi_processor_count = gpu.multiprocessors
-    properties.gcnArchName = gpu.arch if gpu == MI355X else model
+    properties.gcnArchName = gpu.arch if gpu.is_amd else model
     answers = {
         "is_available": True,
         "device_count": 1,

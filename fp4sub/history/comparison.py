@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from fp4sub.boards import Target
+from fp4sub.boards import Destination
 from fp4sub.history.lines import Hunk, Line, find_hunks
 from fp4sub.history.results import Result, standing
 from fp4sub.history.table_changes import TableChange, table_changes
@@ -52,7 +52,7 @@ class Comparison(Struct, frozen=True):
             yield from _fold(self.length - reached)
 
 
-def compare(old: Side, new: Side, target: Target | None) -> Comparison:
+def compare(old: Side, new: Side, target: Destination | None) -> Comparison:
     """Without a `target`, only the source is compared."""
     board, title = (target.board, str(target)) if target else (None, "")
     old_lines, new_lines = old.lines(), new.lines()

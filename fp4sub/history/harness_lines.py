@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from fp4sub.boards import Board
+from fp4sub.boards import Leaderboard
 from fp4sub.errors import InputError
 from fp4sub.history.results import Time, label_of
 from fp4sub.history.tokens import NUMBER, seconds
@@ -59,7 +59,7 @@ class HarnessLines:
             self.cases.append(case)
         case.fields[key] = value
 
-    def failures(self, board: Board) -> Iterator[str]:
+    def failures(self, board: Leaderboard) -> Iterator[str]:
         failed = [case for case in self.cases if case.failed]
         for case in failed:
             name = label_of(case.fields.get("spec", f"{case.series} {case.index}"), board)

@@ -9,11 +9,11 @@ from decimal import Decimal
 import msgspec
 from msgspec import Struct, structs
 
-from fp4sub.boards import Board
+from fp4sub.boards import Leaderboard
 from fp4sub.errors import InputError
 from fp4sub.history.harness_lines import HarnessLines
 from fp4sub.history.results import BENCHMARK, RANKED, UNLABELLED, Time, label_of
-from fp4sub.history.tokens import MESSAGE_END, SERVICE_FAILURE, TOKEN, seconds
+from fp4sub.history.tokens import MESSAGE_END, SERVICE_FAILURE, seconds, tokens
 
 MAX_MESSAGE_CHARACTERS = 200
 STILL_RUNNING = "the submission is still running. Record it when it is done."
@@ -50,7 +50,7 @@ class Reader:
     or a failure that fits no phrase is a doubt, and a text with a doubt cannot pass.
     """
 
-    def __init__(self, text: str, source: str, board: Board, is_docstring: bool) -> None:
+    def __init__(self, text: str, source: str, board: Leaderboard, is_docstring: bool) -> None:
         self.times: dict[str, dict[str, Time]] = defaultdict(dict)  # by mode, then by shape
         self.runs: list[Run] = []
         self.scores: dict[str, float] = {}  # the public ones, by runner
@@ -71,7 +71,7 @@ class Reader:
 
     def read(self) -> None:
         try:
-            for token in re.finditer(TOKEN, self._text):
+            for token in tokens(self._text, has_only_sizes=bool(self._board.dimensions)):
                 name = str(token.lastgroup)
                 if name != "harmless" and not (self._in_output and name in _IGNORED_IN_OUTPUT):
                     self._position = token.start()
@@ -135,7 +135,8 @@ class Reader:
     def _expect_time(self, shape: Token | None) -> None:
         """From here on, a time is that of `shape`."""
         waiting, self._shape, self._row = self._shape, shape, None
-        if waiting and re.search(rf"\b[{self._board.dimensions}]:", waiting["shape"] or ""):
+        keys = "|".join(self._board.dimensions)
+        if waiting and re.search(rf"\b({keys}):" if keys else ";", waiting["shape"] or ""):
             message = "this shape has no ⏱, ✅ or ❌. Paste the results as printed, in UTF-8."
             self._suspect(message, waiting.start())
 

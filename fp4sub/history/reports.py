@@ -6,14 +6,14 @@ import math
 import re
 import warnings
 
-from fp4sub.boards import Target
+from fp4sub.boards import Destination
 from fp4sub.errors import InputError
 from fp4sub.history.reader import Reader, Run
 from fp4sub.history.results import BENCHMARK, RANKED, TEST, UNLABELLED, Result, Time, geomean
 from fp4sub.pasted import plain, unescaped
 
 _SHOWN_CODE = re.compile(rb"^Code:[ \t\r]*\n-{60}[ \t\r]*\n", re.MULTILINE)
-_LEADERBOARD = re.compile(r'^Leaderboard: +(\S+)|"leaderboard": *"([\w-]+)"', re.MULTILINE)
+_LEADERBOARD = re.compile(r'^Leaderboard: +(\S+)|"leaderboard": *"([\w.-]+)"', re.MULTILINE)
 _PASTED_RESULT = re.compile("⏱|❌|:stopwatch:|:x:".encode())
 
 
@@ -50,11 +50,11 @@ def docstrings(content: bytes) -> str:
 
 
 def read_results(
-    text: str, source: str, target: Target, mode: str | None = None, is_docstring: bool = False
+    text: str, source: str, target: Destination, mode: str | None = None, is_docstring: bool = False
 ) -> list[Result]:
     """One result for each mode in `text`. `mode` is that of rows which do not state theirs."""
     named = named_leaderboard(text)
-    if named and named.lower() not in target.board.leaderboards.values():
+    if named and named.lower() not in map(str.lower, target.board.leaderboards.values()):
         raise InputError(f"{source}: this is from {named}, and the file is for {target}.")
     reader = Reader(plain(unescaped(text)), source, target.board, is_docstring)
     reader.read()

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from fp4sub.boards import Board
+from fp4sub.boards import Leaderboard
 from fp4sub.errors import InputError
 
 TEST, BENCHMARK, RANKED = "test", "benchmark", "ranked"
@@ -53,7 +53,7 @@ def geomean(values: Sequence[float]) -> float:
     return math.exp(math.fsum(map(math.log, values)) / len(values))
 
 
-def label_of(spec: str, board: Board) -> str:
+def label_of(spec: str, board: Leaderboard) -> str:
     """A shape's short name, or its own text if the board has no such shape."""
     try:
         return board.label(board.shape(spec))
@@ -75,8 +75,14 @@ def standing(results: Iterable[Result]) -> dict[str, list[Result]]:
 class Contests:
     """Sorts one board's results into contests, within which alone geomeans are comparable."""
 
-    def __init__(self, board: Board) -> None:
-        self.ranked = frozenset(map(board.spec, board.ranked))
+    def __init__(self, board: Leaderboard, results: Iterable[Result] = ()) -> None:
+        """If the board's ranked shapes are not known, all that `results` have timed stand in."""
+        timed = (time.shape for result in results for time in result.times)
+        self.shapes_in_order = list(
+            dict.fromkeys(map(board.spec, board.ranked) if board.ranked else timed)
+        )
+        self.kind = "ranked" if board.ranked else "recorded"
+        self.ranked = frozenset(self.shapes_in_order)
 
     def shapes(self, result: Result) -> frozenset[str]:
         return self.ranked if result.score else frozenset(time.shape for time in result.times)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from fp4sub.boards import Target
 from fp4sub.errors import InputError
 from fp4sub.history.comparison import Side
 from fp4sub.history.entry import Version
@@ -59,6 +60,8 @@ def named_side(name: str, history: History) -> Side:
         return _kept_side(history.version(int(name)), history)
     if (path := Path(name)).is_file():
         return file_side(path, read_input(path), history)
+    if not isinstance(target, Target):
+        raise InputError(f"--against {name} is no version number and no file.")
     if not (revision := find_revision(name)):
         raise InputError(f"--against {name} is no version number, no file and no git revision.")
     try:

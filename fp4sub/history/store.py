@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from fp4sub.boards import Target
+from fp4sub.boards import Destination
 from fp4sub.errors import InputError
 from fp4sub.files import locked, write_atomically
 from fp4sub.history import entry
@@ -44,7 +44,7 @@ class History:
     Files that differ only in CRLF for LF count as the same.
     """
 
-    def __init__(self, out: Path, target: Target, warn: Callable[[str], None]) -> None:
+    def __init__(self, out: Path, target: Destination, warn: Callable[[str], None]) -> None:
         self.out, self.target = out, target
         self.current = out / target.leaderboard / target.runner / SUBMISSION
         self.folder = self.current.with_name("history")

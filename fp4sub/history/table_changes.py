@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from fp4sub.boards import Board, Shape
+from fp4sub.boards import Leaderboard
+from fp4sub.boards.cases import Case
 from fp4sub.tables import Span
 from fp4sub.tables.rows import SUMMARY_HEADING, condition_of
 
@@ -30,7 +31,7 @@ class _Row(NamedTuple):
     settings: dict[str, str]
 
 
-def table_changes(old: Sequence[str], new: Sequence[str], board: Board) -> list[TableChange]:
+def table_changes(old: Sequence[str], new: Sequence[str], board: Leaderboard) -> list[TableChange]:
     """From the files' lines. There are none unless both files list their rows."""
     try:
         olds, news = _rows_in(old, board), _rows_in(new, board)
@@ -62,7 +63,7 @@ def table_changes(old: Sequence[str], new: Sequence[str], board: Board) -> list[
     return changes
 
 
-def _rows_in(lines: Sequence[str], board: Board) -> list[_Row]:
+def _rows_in(lines: Sequence[str], board: Leaderboard) -> list[_Row]:
     """Those of a `Table.summary`. Each is JSON but for the quotes, and YAML's parser is slow."""
     below = islice(dropwhile(lambda line: line != SUMMARY_HEADING, lines), 1, None)
     indented = takewhile(lambda line: line.startswith("  "), below)
@@ -77,7 +78,7 @@ def _rows_in(lines: Sequence[str], board: Board) -> list[_Row]:
     return rows
 
 
-def _row_for(rows: list[_Row], shape: Shape) -> _Row:
+def _row_for(rows: list[_Row], shape: Case) -> _Row:
     sizes = shape.extents
     return next(row for row in rows if all(sizes[key] in span for key, span in row.when.items()))
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fp4sub.boards import Board
+from fp4sub.boards import Leaderboard
 from fp4sub.history.results import Contests, Result, Time, label_of, standing
 
 STANDARD_ERRORS = 2
@@ -31,7 +31,9 @@ class Timings(Struct, frozen=True):
     changes: tuple[TimeChange, ...]
 
 
-def timing_changes(olds: Sequence[Result], news: Sequence[Result], board: Board) -> list[Timings]:
+def timing_changes(
+    olds: Sequence[Result], news: Sequence[Result], board: Leaderboard
+) -> list[Timings]:
     """For each setting that both sides have, the latest time of each shape. Results come oldest
     first, and a failed one voids those before it."""
     before, after = standing(olds), standing(news)
@@ -43,7 +45,7 @@ def timing_changes(olds: Sequence[Result], news: Sequence[Result], board: Board)
     return [timings for timings in compared if timings.changes]
 
 
-def _changes(olds: list[Result], news: list[Result], board: Board) -> tuple[TimeChange, ...]:
+def _changes(olds: list[Result], news: list[Result], board: Leaderboard) -> tuple[TimeChange, ...]:
     before, after = ({t.shape: t for r in side for t in r.times} for side in (olds, news))
     changes = [
         _change(label_of(spec, board), before[spec].mean, time.mean, [before[spec]], [time])

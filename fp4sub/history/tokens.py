@@ -5,6 +5,7 @@ bounded or follows a fixed word, so that a scan takes time in proportion to the 
 """
 
 import re
+from collections.abc import Iterator
 from decimal import Decimal
 
 UNITS = {"ns": -9, "µs": -6, "\N{GREEK SMALL LETTER MU}s": -6, "us": -6, "ms": -3, "s": 0}
@@ -12,8 +13,13 @@ NUMBER = r"\d{1,18}(?:\.\d++)?(?:[eE][-+]?\d{1,2})?"
 
 _UNIT = r"(?:[nµ\N{GREEK SMALL LETTER MU}um]s|s\b)"
 _PLUS_MINUS = r"(?:±|\+/?-)"
-_FIELD = r"[A-Za-z_]{1,16}+:\s{0,99}+(?:\d++|[\[(][\d,\s]{1,999}+[\])])"
-_SHAPE = rf"{_FIELD}(?:\s{{0,99}}+;\s{{0,99}}+{_FIELD})++"
+# The FP4 boards' cases are sizes. Any other's may have words too, or a single size.
+_SIZE = r"[A-Za-z_]{1,16}+:\s{0,99}+(?:\d++|[\[(][\d,\s]{1,999}+[\])])"
+_SIZES = rf"{_SIZE}(?:\s{{0,99}}+;\s{{0,99}}+{_SIZE})++"
+_KEY = r"[A-Za-z_]\w{0,39}+:"
+_FIELD = rf"{_KEY}\s{{0,99}}+(?:[\w.+-]{{1,99}}+|[\[(][\w.+,'\s-]{{0,999}}+[\])])"
+_FIELDS = rf"(?:{_FIELD}(?:\s{{0,99}}+;\s{{0,99}}+{_FIELD})++|{_KEY} \d++(?![\w.;]))"
+_SHAPE = "<a shape>"  # which stands for one of those
 _LINE_START, _LINE_END = r"(?<![^\r\n])", r"(?![^\r\n])"
 _TOOL_ERROR = r"(?:(?:Application )?[Ee]rror: )?"
 
@@ -76,8 +82,7 @@ _PHRASES = {
         r"|(?:passed|success)\W{1,9}false)"
     ),
 }
-# Compiling it takes 3 ms, which most runs of `diff` can do without.
-TOKEN = "|".join(f"(?P<{name}>{phrase})" for name, phrase in _PHRASES.items())
+_TOKEN = "|".join(f"(?P<{name}>{phrase})" for name, phrase in _PHRASES.items())
 
 # Authors cross off their own ideas too. This is what the service puts after a cross.
 SERVICE_FAILURE = re.compile(
@@ -85,8 +90,13 @@ SERVICE_FAILURE = re.compile(
     r"|(?:Tests|Benchmarks|Leaderboard) missing|failure\W*+$|\w[\w ]* failed(?: \(|\W*+$))"
 )
 MESSAGE_END = re.compile(
-    rf"[\r\n❌✅⏱]|```|\*\*|## |\", *\"|(?:benchmark|test)\.\d|check:|{_SHAPE}"
+    rf"[\r\n❌✅⏱]|```|\*\*|## |\", *\"|(?:benchmark|test)\.\d|check:|{_SIZES}"
 )
+
+
+def tokens(text: str, has_only_sizes: bool) -> Iterator[re.Match[str]]:
+    """The pattern takes 3 ms to compile, which most runs of `diff` can do without."""
+    return re.finditer(_TOKEN.replace(_SHAPE, _SIZES if has_only_sizes else _FIELDS), text)
 
 
 def seconds(number: str, unit: str) -> float:
