@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
-from fp4sub.boards import BOARDS, Board
+from fp4sub.boards import BY_NAME, Board, project
 from fp4sub.errors import InputError
 from fp4sub.files import read_at_most
 
@@ -165,11 +165,8 @@ class Sources:
 
 
 def _boards_by_spelling() -> dict[str, str]:
-    return {
-        _plain(name): board.name
-        for board in BOARDS
-        for name in (board.name, *board.leaderboards.values())
-    }
+    own = {_plain(name): name for name in project.definitions()}
+    return own | {_plain(name): board.name for name, board in BY_NAME.items()}
 
 
 def _plain(name: str) -> str:

@@ -13,6 +13,7 @@ from fp4sub.errors import InputError
 from fp4sub.history.comparison import compare
 from fp4sub.history.sides import named_side
 from fp4sub.history.store import History
+from fp4sub.kernels.kernel import OwnKeys
 from fp4sub.sources import Sources
 from fp4sub.tables import load_table
 from fp4sub.tuning.apply import apply, read_finals
@@ -59,7 +60,7 @@ def test_its_versions_can_be_compared():
 
 def test_every_trial_of_its_tuning_log_is_read(folder):
     path = Path("kept/tuning.log")
-    configs = [config_of(trial.settings) for trial in Log(path).trials()]
+    configs = [config_of(trial.settings, OwnKeys()) for trial in Log(path).trials()]
     assert len(configs) == path.read_text().count(" trial ")
     assert None not in configs
 

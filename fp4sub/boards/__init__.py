@@ -4,6 +4,7 @@ import re
 from importlib import import_module
 from pkgutil import iter_modules
 
+from fp4sub.boards import project
 from fp4sub.boards.board import Board, Target
 from fp4sub.boards.gpus import RUNNERS, Gpu
 from fp4sub.boards.leaderboard import Destination, Leaderboard
@@ -20,8 +21,10 @@ __all__ = [
     "Shape",
     "Target",
     "any_board",
+    "every_board",
     "find_board",
     "find_targets",
+    "is_board",
     "unknown_leaderboard",
 ]
 
@@ -32,15 +35,25 @@ BY_NAME = {name: b for b in BOARDS for name in (b.name, *b.leaderboards.values()
 _LEADERBOARD = re.compile(r"\w[\w.-]{0,99}", re.ASCII)  # it becomes the name of a folder
 
 
+def every_board() -> list[Board]:
+    return [*BOARDS, *map(find_board, sorted(project.definitions().keys() - BY_NAME))]
+
+
+def is_board(name: str) -> bool:
+    return name.lower() in BY_NAME or name.lower() in project.definitions()
+
+
 def find_board(name: str) -> Board:
-    """The board with this short or official name, in any letter case."""
-    if name.lower() not in BY_NAME:
-        raise InputError(unknown("board", name, BY_NAME))
-    return BY_NAME[name.lower()]
+    """The package's or the project's board with this short or official name, in any letter case."""
+    if name.lower() in BY_NAME:
+        return BY_NAME[name.lower()]
+    if name.lower() not in (own := project.definitions()):
+        raise InputError(unknown("board", name, [*BY_NAME, *own]))
+    return project.read_board(own[name.lower()], BY_NAME)
 
 
 def any_board(name: str) -> Leaderboard:
-    """The same, or else a leaderboard of this name that may run anywhere and have any cases."""
+    """The package's board, or else a leaderboard that may run anywhere and have any cases."""
     if name.lower() in BY_NAME:
         return BY_NAME[name.lower()]
     if not _LEADERBOARD.fullmatch(name):

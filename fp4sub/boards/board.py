@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from fp4sub.boards.gpus import Gpu
+from fp4sub.boards.gpus import GPUS, Gpu
 from fp4sub.boards.leaderboard import Destination, Leaderboard
 from fp4sub.boards.shapes import Shape, grouped, parse_fields
 from fp4sub.errors import InputError
@@ -28,19 +28,29 @@ class Board(Leaderboard):
     products: int = 1  # how many matrices B share one A
     a_bytes: float = NVFP4_BYTES
     b_bytes: float = NVFP4_BYTES
+    # Only a project's own board has these: whose problem it shares, and what its file is for.
+    problem: str = ""
+    own_runner: str = ""
 
     @property
     def module(self) -> str:
-        """The stem of the board's template and of its module in the harness."""
-        return self.name.replace("-", "_")
+        """The name of its problem's modules, here and in the harness."""
+        return (self.problem or self.name).replace("-", "_")
+
+    @property
+    def template(self) -> str:
+        return f"boards/{self.name if self.problem else self.module}.py.j2"
 
     @property
     def targets(self) -> list["Target"]:
         """A target for each runner that the board lists."""
-        return [Target(self, runner) for runner in self.leaderboards]
+        runners = [self.own_runner] if self.own_runner else self.leaderboards
+        return [Target(self, runner) for runner in runners]
 
     def target(self, gpu: str) -> "Target":
-        return Target(self, self.runner(gpu))
+        runner = self.runner(gpu)
+        is_own = self.own_runner and GPUS[runner] == GPUS[self.own_runner]
+        return Target(self, self.own_runner if is_own else runner)
 
     def shape(self, spec: str) -> Shape:
         """Read a shape as the service prints it, and refuse one that the kernels do not take."""

@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 from msgspec import structs
 
 from fp4sub import processes
-from fp4sub.boards import Destination, Gpu, Shape
+from fp4sub.boards import Destination, Gpu, Shape, Target
 from fp4sub.boards.gpus import MI355X
 from fp4sub.checks.builds import Build
 from fp4sub.checks.cuda import assemble
@@ -20,7 +20,6 @@ from fp4sub.checks.results import remembered
 from fp4sub.errors import Fp4subError, SubmissionError
 from fp4sub.kernels.mxfp4 import MAX_LDS_BYTES
 from fp4sub.kernels.nvidia import MAX_SHARED_BYTES
-from fp4sub.kernels.triton_gemm import TritonGemm
 from fp4sub.toolchain import require
 
 RUNNER_TRITON = "3.6"
@@ -42,7 +41,7 @@ class Outcome(NamedTuple):
 
 def compile_kernels(text: str, target: Destination, shapes: Sequence[Shape]) -> Build:
     """Build the kernels that importing the file, and calling it on `shapes`, would build."""
-    if TritonGemm.name not in target.board.kernels.get(target.gpu.name, ()):
+    if not isinstance(target, Target) or target.board.format != "mxfp4":
         return Build(skipped=f"fp4sub compiles no Triton kernels for {target}.")
     if not shapes:
         reason = "Triton kernels compile only by running the file. If you trust it, pass --import."

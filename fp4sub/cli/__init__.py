@@ -25,7 +25,7 @@ _REMEDIES = {
 }
 
 # Each is the function of its name in the module of its name, but for `list`.
-COMMANDS = "list init render diff check test bench tune explain record log".split()  # noqa: SIM905
+COMMANDS = "list init new render diff check test bench tune explain record log".split()  # noqa: SIM905
 
 
 def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:

@@ -50,9 +50,16 @@ def explain(
     )
 
 
-def _lines(e: counts.Explanation, gpu: Gpu) -> Iterator[tuple[str, str]]:
+def _lines(e: counts.Choice, gpu: Gpu) -> Iterator[tuple[str, str]]:
     yield "row", f"{e.row}, only the catch-all" if e.catch_all else e.row
     yield "", " ".join(f"{key}={spell(value)}" for key, value in e.settings.items())
+    if isinstance(e, counts.Explanation):
+        yield from _counts(e, gpu)
+    traffic = f"{e.least_bytes / 1e6:,.2f} MB of inputs and outputs"
+    yield "floor", f"{e.floor_seconds * 1e6:,.2f} µs by the roofline, with {traffic}"
+
+
+def _counts(e: counts.Explanation, gpu: Gpu) -> Iterator[tuple[str, str]]:
     clusters = f" in clusters of {e.cluster_size}" if e.cluster_size > 1 else ""
     ctas = "persistent CTAs" if e.persistent else "CTAs"
     launches = _counted(e.launches, "launch", "launches")
@@ -68,8 +75,6 @@ def _lines(e: counts.Explanation, gpu: Gpu) -> Iterator[tuple[str, str]]:
         busiest = f"{e.busiest_sm_mma_flops / 1e6:,.1f} MFLOP"
         total = f"{e.mma_flops / 1e9:,.2f} GFLOP with {e.padding:.1%} padding"
         yield "MMAs", f"{total}, and {busiest} on the busiest SM"
-    traffic = f"{e.least_bytes / 1e6:,.2f} MB of inputs and outputs"
-    yield "floor", f"{e.floor_seconds * 1e6:,.2f} µs by the roofline, with {traffic}"
 
 
 def _counted(count: int, one: str, several: str) -> str:

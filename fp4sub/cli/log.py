@@ -9,7 +9,15 @@ from typing import Annotated
 import msgspec
 import typer
 
-from fp4sub.boards import BY_NAME, Destination, Leaderboard, any_board, find_board, find_targets
+from fp4sub.boards import (
+    BY_NAME,
+    Destination,
+    Leaderboard,
+    any_board,
+    find_board,
+    find_targets,
+    is_board,
+)
 from fp4sub.boards.gpus import H100
 from fp4sub.cli import options, output
 from fp4sub.cli.subject import history_of
@@ -64,9 +72,10 @@ def log(
 
 def _destinations(name: str, gpu: str | None, out: Path) -> Sequence[Destination]:
     """A leaderboard that fp4sub does not know needs a history in `out`."""
-    if name.lower() in BY_NAME:
+    if is_board(name):
         board = find_board(name)
-        return [board.target(gpu)] if gpu else [*find_targets(name), board.target(H100.name)]
+        every = {each.runner: each for each in (*find_targets(name), board.target(H100.name))}
+        return [board.target(gpu)] if gpu else list(every.values())
     kept = sorted({path.parts[-3] for path in out.glob("*/*/history")})
     if name not in kept:
         raise InputError(unknown("board", name, [*BY_NAME, *kept]))

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
-from fp4sub.boards import BOARDS
+from fp4sub.boards import BOARDS, project
 from fp4sub.boards.gpus import GPUS
 from fp4sub.errors import InputError
 
 
 def board_names() -> list[str]:
-    return [board.name for board in BOARDS]
+    return [*(board.name for board in BOARDS), *project.definitions()]
 
 
 def argument(metavar: str, text: str = "A name from `fp4sub list`.") -> Any:

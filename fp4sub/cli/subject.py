@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fp4sub.boards import (
-    BOARDS,
     BY_NAME,
     Destination,
     Target,
     any_board,
+    every_board,
     find_targets,
+    is_board,
     unknown_leaderboard,
 )
 from fp4sub.boards.gpus import GPUS, H100, gpu_name
@@ -41,8 +42,10 @@ def default_target(name: str, gpu: str | None) -> Target:
 
 def every_target(gpu: str | None = None) -> list[Target]:
     """What `--all` means: each runner that has a kernel, or those of `gpu`'s architecture."""
-    targets = [t for board in BOARDS for t in (*board.targets, board.target(H100.name))]
-    targets = [target for target in targets if target.gpu.name in target.board.kernels]
+    targets: list[Target] = []
+    for board in every_board():
+        runners = {target.runner: target for target in (*board.targets, board.target(H100.name))}
+        targets += (target for target in runners.values() if target.gpu.name in board.kernels)
     targets = [target for target in targets if not gpu or target.gpu == GPUS[gpu_name(gpu)]]
     if not targets:
         raise InputError(f"fp4sub has no kernel for the {gpu}.")
@@ -78,7 +81,7 @@ def history_of(target: Destination, out: Path) -> History:
 
 def named_file(name: str, settings: list[str] | None) -> Path | None:
     """The file that an argument names, unless it is a board's name, as a program's may be."""
-    if name.lower() in BY_NAME or not (name.endswith(".py") or "/" in name or Path(name).exists()):
+    if is_board(name) or not (name.endswith(".py") or "/" in name or Path(name).exists()):
         return None
     if settings:
         raise InputError("--set changes a board's table, so it cannot apply to a file.")
@@ -91,7 +94,7 @@ def runnable(
     """The file to run: the one named, or a board's render, kept apart from `out/`."""
     if path := named_file(name, settings):
         name, gpu = _directed(path, read_text(path), board, gpu)
-        if name.lower() not in BY_NAME:
+        if not is_board(name):
             raise InputError(f"{unknown_leaderboard(name)} Running a file takes a reference.")
         return default_target(name, gpu), path, None
     (submission,) = render_here([default_target(name, gpu)], settings)
@@ -104,7 +107,7 @@ def runnable(
 def stated_target(path: Path, content: bytes, board: str | None, gpu: str | None) -> Destination:
     """What a file is for. This machine's GPU plays no part, since the file is run elsewhere."""
     name, gpu = _directed(path, content.decode(errors="replace"), board, gpu)
-    if name.lower() in BY_NAME:
+    if name.lower() in BY_NAME or (board and is_board(board)):
         return default_target(name, gpu or find_targets(name)[0].runner)
     if not gpu:
         raise InputError(f"{path} has no `#!POPCORN gpu` line. Add one, or pass --gpu.")

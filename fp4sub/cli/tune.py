@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fp4sub.boards import BOARDS, find_board
+from fp4sub.boards import every_board, find_board
 from fp4sub.cli import options, output
 from fp4sub.cli.subject import mention_overrides
 from fp4sub.errors import InputError, MissingError, SubmissionError
@@ -75,7 +75,7 @@ def tune(
 
 def _specs(board: str | None, shapes: list[str], file: Path | None) -> dict[str, list[str]]:
     """The shapes to tune, by board. An empty list stands for the ranked ones."""
-    specs = {each.name: list(shapes) for each in ([find_board(board)] if board else BOARDS)}
+    specs = {each.name: list(shapes) for each in ([find_board(board)] if board else every_board())}
     if file is None:
         return specs
     for listed, spec in read_shapes(file):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from fp4sub.boards import Shape, Target
 from fp4sub.explain import grids, tiled
@@ -10,7 +10,7 @@ from fp4sub.explain.work import Footprint, assign_to_sms
 from fp4sub.kernels import Kernel
 from fp4sub.kernels.gemv import Gemv
 from fp4sub.kernels.hip_gemm import HipGemm
-from fp4sub.kernels.kernel import Value
+from fp4sub.kernels.kernel import Own, Value
 from fp4sub.kernels.mma import Mma
 from fp4sub.kernels.tiled import TiledGemm
 from fp4sub.kernels.triton_gemm import TritonGemm
@@ -18,13 +18,20 @@ from fp4sub.sources import Sources
 from fp4sub.tables import Table
 
 
-class Explanation(Struct, frozen=True, kw_only=True):
-    """Of one call. The busiest SM's figures and the waves are added up over its launches."""
+class Choice(Struct, frozen=True, kw_only=True):
+    """All that can be said of a user's own kernel."""
 
     shape: str
     row: str  # file and line
     catch_all: bool
     settings: dict[str, Value]
+    least_bytes: int
+    floor_seconds: float
+
+
+class Explanation(Choice, frozen=True, kw_only=True):
+    """Of one call. The busiest SM's figures and the waves are added up over its launches."""
+
     launches: int
     ctas: int  # of the launch that has the most tiles
     cluster_size: int
@@ -38,23 +45,28 @@ class Explanation(Struct, frozen=True, kw_only=True):
     busiest_sm_bytes_loaded: int
     mma_flops: int
     busiest_sm_mma_flops: int
-    least_bytes: int
-    floor_seconds: float
 
 
 def explain(
     target: Target, table: Table, shape: Shape, sources: Sources, shared_bytes: Mapping[Kernel, int]
-) -> Explanation:
+) -> Choice:
     board, row, sms = target.board, table.row_for(shape), target.gpu.multiprocessors
+    choice = Choice(
+        shape=board.spec(shape),
+        row=row.place,
+        catch_all=not row.when,
+        settings={"kernel": row.config.name, **row.config.settings},
+        least_bytes=board.least_bytes(shape),
+        floor_seconds=board.floor_seconds(shape, target.gpu),
+    )
+    if isinstance(row.config, Own):
+        return choice
     footprint = _footprint(row.config, target, shape, sources)
     launches = [assign_to_sms(ctas, sms) for ctas in footprint.launches]
     ctas = len(max(footprint.launches, key=lambda ctas: sum(c.tiles for c in ctas), default=[]))
     flops = sum(sm.mma_flops for launch in launches for sm in launch)
     return Explanation(
-        shape=board.spec(shape),
-        row=row.place,
-        catch_all=not row.when,
-        settings={"kernel": row.config.name, **row.config.settings},
+        **structs.asdict(choice),
         launches=len(launches),
         ctas=ctas,
         cluster_size=footprint.cluster_size,
@@ -68,8 +80,6 @@ def explain(
         busiest_sm_bytes_loaded=sum(max(sm.bytes_loaded for sm in launch) for launch in launches),
         mma_flops=flops,
         busiest_sm_mma_flops=sum(max(sm.mma_flops for sm in launch) for launch in launches),
-        least_bytes=board.least_bytes(shape),
-        floor_seconds=board.floor_seconds(shape, target.gpu),
     )
 
 

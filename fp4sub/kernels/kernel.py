@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 from fp4sub.boards import Board, Shape, Target
+from fp4sub.boards.project import OWN_KERNEL
 
 Value = bool | int | str
 
@@ -23,6 +24,13 @@ class Space(NamedTuple):
     details: Mapping[str, Sequence[Value]]  # then one key at a time, in the order listed
 
 
+class OwnKeys(NamedTuple):
+    """What a table adds to its kernels."""
+
+    choices: tuple[tuple[str, tuple[Value, ...]], ...] = ()  # each key's values, the default first
+    require: tuple[str, ...] = ()  # Jinja expressions
+
+
 class CppType(NamedTuple):
     name: str  # as namespace fp4 sees it, with `<K>` if it is a template over the row
     headers: tuple[str, ...]  # under templates/kernels/
@@ -38,6 +46,7 @@ class Kernel:
 
     name: ClassVar[str]
     choices: ClassVar[Mapping[str, Sequence[Value]]]  # every key's legal values, taken alone
+    own_keys: ClassVar[OwnKeys] = OwnKeys()
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -104,6 +113,13 @@ class Kernel:
                     config = moved
                     break
         return config
+
+
+class Own(Kernel):
+    """A user's kernel, of which fp4sub knows only the keys that its table declares."""
+
+    name: ClassVar[str] = OWN_KERNEL
+    choices: ClassVar[Mapping[str, Sequence[Value]]] = {}
 
 
 def spell(value: object) -> str:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import jinja2
 
 from fp4sub.boards import Target
-from fp4sub.errors import InputError
-from fp4sub.kernels.kernel import spell
+from fp4sub.errors import InputError, unknown
+from fp4sub.kernels.kernel import Kernel, spell
 from fp4sub.render.includes import inline_includes
 from fp4sub.sources import Sources
 from fp4sub.tables import Table, load_table
@@ -73,11 +73,14 @@ class Renderer:
             "target": self.target,
             "board": self.target.board,
             "table": self.table,
+            "row": self._row,
+            "rows": self.table.configs,
+            "dispatch": "\n".join(self._dispatch()),
             "summary": "\n".join(self._summary()),
             "verbatim": lambda name: self.read(name).strip(),
         }
         try:
-            template = name or f"boards/{self.target.board.module}.py.j2"
+            template = name or self.target.board.template
             return self.environment.get_template(template).render()
         except Exception as error:
             # A template is a program, and may fail in any way. The traceback has its lines.
@@ -104,6 +107,24 @@ class Renderer:
         except FileNotFoundError as error:
             message = f"there is no {path}.{self.sources.upgrade_advice()}"
             raise jinja2.TemplateNotFound(name, message) from error
+
+    def _row(self, **sizes: int) -> Kernel:
+        """A size that is left out matches only the rows that do not ask for it."""
+        for key in sizes.keys() - set(self.target.board.dimensions):
+            raise InputError(unknown("size", key, self.target.board.dimensions))
+        return next(
+            row.config
+            for row in self.table.rows
+            if all(key in sizes and sizes[key] in span for key, span in row.when.items())
+        )
+
+    def _dispatch(self) -> Iterator[str]:
+        """A Python function from a call's sizes to an index into `rows`."""
+        yield f"def row_index({', '.join(self.target.board.dimensions)}):"
+        for row in self.table.rows[:-1]:
+            yield self.mark(f"    if {row.condition}:", row.place)
+            yield f"        return {self.table.configs.index(row.config)}"
+        yield f"    return {self.table.configs.index(self.table.rows[-1].config)}"
 
     def _summary(self) -> Iterator[str]:
         """For a submission's docstring, from which `diff` reads the rows back."""

@@ -5,18 +5,21 @@ from typing import Any
 
 from fp4sub.boards import Board, Target
 from fp4sub.errors import InputError, unknown
-from fp4sub.kernels import KERNELS, Kernel
-from fp4sub.kernels.kernel import spell
+from fp4sub.kernels import KERNELS, Kernel, kernel_class
+from fp4sub.kernels.kernel import OwnKeys, spell
 from fp4sub.tables.document import Entry
+from fp4sub.tables.keys import own_keys
 from fp4sub.tables.reach import Box, box_of, overlap, unclaimed
 from fp4sub.tables.rows import Row, Span, Table
 
 VERSION = 1
+HEADINGS = "version", "keys", "require"
 Layer = dict[str, Entry]
 
 
 def table_in(root: Entry, target: Target, settings: Mapping[str, str]) -> Table:
     section = section_in(root, target)
+    keys = own_keys(root, [KERNELS[name] for name in target.board.kernels[target.gpu.name]])
     parts = section.fields(target.gpu.name, ("defaults", "shapes"))
     defaults = parts["defaults"].fields("defaults") if "defaults" in parts else {}
     overrides = {key: Entry.typed(value, f"--set {key}") for key, value in settings.items()}
@@ -38,7 +41,7 @@ def table_in(root: Entry, target: Target, settings: Mapping[str, str]) -> Table:
                 "this row can never match, because all of its shapes are taken above it, "
                 f"starting at {first.place}. Move it above that row, or remove it."
             )
-        config = _config([defaults, own, overrides], entry, target)
+        config = _config([defaults, own, overrides], entry, target, keys)
         rows.append(Row(when, config, "" if overrides else note, entry.place, note_place))
         boxes.append(box)
     if not rows or rows[-1].when:
@@ -51,9 +54,9 @@ def section_in(root: Entry, target: Target) -> Entry:
         raise InputError(f"fp4sub has no {target.board.name} kernel for the {target.gpu.name}.")
     sections: Layer = {}
     for key, entry in root.fields("a table").items():
-        spelled = "version" if key == "version" else key.upper()
-        if spelled != "version" and spelled not in target.board.kernels:
-            entry.refuse(unknown("section", key, ["version", *target.board.kernels]))
+        spelled = key if key in HEADINGS else key.upper()
+        if spelled not in (*HEADINGS, *target.board.kernels):
+            entry.refuse(unknown("section", key, [*HEADINGS, *target.board.kernels]))
         if spelled in sections:
             entry.refuse(f"{key} is already given on line {sections[spelled].line}. Remove one.")
         sections[spelled] = entry
@@ -81,13 +84,13 @@ def _when(entry: Entry, board: Board) -> dict[str, Span]:
     return {key: when[key] for key in board.dimensions if when.get(key, Span()) != Span()}
 
 
-def stack(layers: list[Layer], target: Target) -> tuple[type[Kernel], Layer]:
+def stack(layers: list[Layer], target: Target, keys: OwnKeys) -> tuple[type[Kernel], Layer]:
     """Later layers win, and one that chooses another kernel drops the keys beneath it.
 
     A mapping named after a kernel holds keys that wait until that kernel is chosen.
     """
     offered = target.board.kernels[target.gpu.name]
-    kernel = KERNELS[offered[0]]
+    kernel = kernel_class(offered[0], keys)
     entries: Layer = {}
     for layer in layers:
         if "kernel" in layer:
@@ -95,18 +98,20 @@ def stack(layers: list[Layer], target: Target) -> tuple[type[Kernel], Layer]:
             if name not in offered:
                 layer["kernel"].refuse(unknown("kernel", name, offered))
             if name != kernel.name:
-                kernel, entries = KERNELS[name], {}
+                kernel, entries = kernel_class(name, keys), {}
         entries |= {key: entry for key, entry in layer.items() if key not in ("kernel", *offered)}
     for layer in reversed(layers):
         for name in offered:
-            waiting = layer[name].fields(name, KERNELS[name].choices) if name in layer else {}
+            waiting = (
+                layer[name].fields(name, kernel_class(name, keys).choices) if name in layer else {}
+            )
             if name == kernel.name:
                 entries = waiting | entries
     return kernel, entries
 
 
-def _config(layers: list[Layer], row: Entry, target: Target) -> Kernel:
-    kernel, entries = stack(layers, target)
+def _config(layers: list[Layer], row: Entry, target: Target, keys: OwnKeys) -> Kernel:
+    kernel, entries = stack(layers, target, keys)
     kinds = {key: type(default) for key, default in kernel().settings.items()}
     values: dict[str, Any] = {}
     for key, entry in entries.items():

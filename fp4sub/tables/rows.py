@@ -6,7 +6,7 @@ from functools import cached_property
 
 from fp4sub.boards import Shape
 from fp4sub.kernels import Kernel
-from fp4sub.kernels.kernel import spell
+from fp4sub.kernels.kernel import OwnKeys, spell
 
 SUMMARY_HEADING = "shapes:"
 LINE_WIDTH = 100
@@ -94,6 +94,10 @@ class Table:
     def configs(self) -> list[Kernel]:
         """The distinct configurations, in order of first use."""
         return list(dict.fromkeys(row.config for row in self.rows))
+
+    @property
+    def own_keys(self) -> OwnKeys:
+        return self.rows[0].config.own_keys
 
     def row_for(self, shape: Shape) -> Row:
         return next(row for row in self.rows if row.matches(shape))

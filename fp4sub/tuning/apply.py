@@ -10,7 +10,7 @@ from fp4sub.boards import find_board
 from fp4sub.errors import InputError
 from fp4sub.files import write_atomically
 from fp4sub.sources import SAVE_AS_UTF8, Sources
-from fp4sub.tables import Row
+from fp4sub.tables import Row, load_table
 from fp4sub.tuning.candidates import Candidates
 from fp4sub.tuning.editor import TableEditor, exactly
 from fp4sub.tuning.log import Final, Trial, config_of, entries, standing
@@ -81,7 +81,7 @@ def _insist_on_templates(finals: list[Final], sources: Sources) -> None:
             target = final.target
             shapes = tuple(map(target.board.shape, final.shapes))
             for finalist in final.winner, final.incumbent:
-                config = config_of(finalist.settings)
+                config = config_of(finalist.settings, load_table(target, sources, {}).own_keys)
                 if config and candidates.get(target, config, shapes).source != finalist.source:
                     raise InputError(
                         f"{subject(final)} was measured on other templates than those in use, so "
@@ -108,12 +108,12 @@ def _merge(final: Final, editor: TableEditor) -> bool:
         note += ", ".join(map(target.board.label, shapes))
         wants_a_note = row.note != note
 
-    config = config_of(winner.settings)
+    config = config_of(winner.settings, table.own_keys)
     if not wants_a_note and (winner is final.incumbent or config == row.config):
         return False
     if config is None:
         raise InputError("it was tuned with keys that the kernel no longer has. Tune it again.")
-    if row.config not in (config, config_of(final.incumbent.settings)):
+    if row.config not in (config, config_of(final.incumbent.settings, table.own_keys)):
         raise InputError(f"the row at {row.place} has changed since the search. Tune it again.")
     editor.set_row(target, table.rows.index(row), Row(when, config, note, ""))
     return True

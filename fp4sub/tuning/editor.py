@@ -92,10 +92,12 @@ class TableEditor:
         """Into the row's mapping for the kernel, if it has one and nothing overrides them there."""
         section, own = self._section(target), self._row(target, index).fields("a row")
         defaults = section["defaults"].fields("defaults") if "defaults" in section else {}
-        _, entries = stack([defaults, own | {"kernel": Entry.typed(config.name, "")}], target)
+        _, entries = stack(
+            [defaults, own | {"kernel": Entry.typed(config.name, "")}], target, config.own_keys
+        )
         current = {key: spell(value) for key, value in type(config)().settings.items()}
         current |= {key: entries[key].scalar(key, str) for key in entries.keys() & current.keys()}
-        current["kernel"] = stack([defaults, own], target)[0].name
+        current["kernel"] = stack([defaults, own], target, config.own_keys)[0].name
         values = {key: spell(value) for key, value in settings_of(config).items()}
         changed = {key: text for key, text in values.items() if current[key] != text}
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from fp4sub.boards import Target, find_board
 from fp4sub.errors import InputError
-from fp4sub.kernels import KERNELS, Kernel
-from fp4sub.kernels.kernel import spell
+from fp4sub.kernels import KERNELS, Kernel, kernel_class
+from fp4sub.kernels.kernel import OwnKeys, spell
 from fp4sub.pasted import plain
 from fp4sub.tuning.runner import CRASHED, WRONG
 
@@ -36,12 +36,12 @@ def spelt(settings: Settings, usual: Settings) -> str:
     return " ".join(f"{key}={spell(v)}" for key, v in settings.items() if usual.get(key) != v)
 
 
-def config_of(settings: Settings) -> Kernel | None:
+def config_of(settings: Settings, keys: OwnKeys) -> Kernel | None:
     """None if the kernels no longer have these keys, of these types."""
     values = dict(settings)
-    kernel = KERNELS.get(str(values.pop("kernel", "")))
-    if kernel is None:
+    if (name := str(values.pop("kernel", ""))) not in KERNELS:
         return None
+    kernel = kernel_class(name, keys)
     kinds = {key: type(value) for key, value in kernel().settings.items()}
     fits = all(type(value) is kinds.get(key) for key, value in values.items())
     return kernel(**values) if fits else None

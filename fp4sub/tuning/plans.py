@@ -5,7 +5,8 @@ from pathlib import Path
 
 from fp4sub.boards import Board, Shape, Target, find_board
 from fp4sub.errors import InputError
-from fp4sub.kernels import KERNELS, Kernel
+from fp4sub.kernels import Kernel, kernel_class
+from fp4sub.kernels.kernel import OwnKeys
 from fp4sub.sources import Sources, read_text
 from fp4sub.tables import Row, Table, load_table
 from fp4sub.tuning.search import Plan
@@ -16,7 +17,7 @@ def plans_for(
 ) -> list[Plan]:
     """For the shapes given, or else the ranked ones: a plan each, or one for each row in use."""
     table = load_table(target, sources, {})
-    rivals = dict(_tables_by_kernel(target, sources))
+    rivals = dict(_tables_by_kernel(target, sources, table.own_keys))
     groups: dict[str | Shape, list[Shape]] = {}
     for shape in dict.fromkeys(map(target.board.shape, specs)) or target.board.ranked:
         groups.setdefault(table.row_for(shape).condition if in_place else shape, []).append(shape)
@@ -42,12 +43,14 @@ def read_shapes(path: Path) -> Iterator[tuple[Board, str]]:
             yield board, spec
 
 
-def _tables_by_kernel(target: Target, sources: Sources) -> Iterator[tuple[str, Table]]:
+def _tables_by_kernel(
+    target: Target, sources: Sources, keys: OwnKeys
+) -> Iterator[tuple[str, Table]]:
     """As `--set kernel=NAME` gives it, or else a table of that kernel's defaults."""
     for name in target.board.kernels[target.gpu.name]:
         try:
             yield name, load_table(target, sources, {"kernel": name})
         except InputError:
-            default: Kernel | None = KERNELS[name]().adjusted({}, target)
+            default: Kernel | None = kernel_class(name, keys)().adjusted({}, target)
             if default:
                 yield name, Table((Row({}, default, "", ""),))

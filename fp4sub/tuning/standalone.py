@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fp4sub.boards import find_board
 from fp4sub.errors import Fp4subError, SubmissionError
+from fp4sub.kernels.kernel import OwnKeys
 from fp4sub.sources import PACKAGED, Sources
 from fp4sub.tuning import session
 from fp4sub.tuning.log import config_of
@@ -28,7 +29,9 @@ def main(board: str, gpu: str, searches: str) -> int:
     plans = []
     for search in json.loads(searches):
         shapes = tuple(map(target.board.shape, search["shapes"]))
-        seeds = tuple(filter(None, map(config_of, search["seeds"])))
+        choices, require = search["keys"]
+        keys = OwnKeys(tuple((key, tuple(values)) for key, values in choices), tuple(require))
+        seeds = tuple(filter(None, (config_of(seed, keys) for seed in search["seeds"])))
         plans.append(Plan(target, shapes, seeds, search["row"]))
     try:
         finals = session.tune(plans, Sources(PACKAGED), options.log, options.budget)

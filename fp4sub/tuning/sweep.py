@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jinja2
 
+from fp4sub.boards.project import definition_path
 from fp4sub.render import raw_string
 from fp4sub.sources import PACKAGED, Sources
 from fp4sub.tuning.log import settings_of
@@ -17,6 +18,7 @@ _INSTALLED = Path(__file__).parents[2]
 _ROOTS = (  # the modules that no import statement names
     "fp4sub.tuning.standalone",
     "fp4sub.tuning.worker",
+    "fp4sub.kernels.own",
     "fp4sub.boards.{board}",
     "fp4sub.harness.problems.{board}",
 )
@@ -29,11 +31,15 @@ def render_sweep(plans: Sequence[Plan], sources: Sources) -> str:
         {
             "shapes": [*map(target.board.spec, shapes)],
             "seeds": [*map(settings_of, seeds)],
+            "keys": seeds[0].own_keys,
             "row": row,
         }
         for _, shapes, seeds, row in plans
     ]
     files = {f"fp4sub/{name}": sources.read(name) for name in _templates(sources)}
+    if target.board.problem:
+        name = definition_path(target.board.name)
+        files[f"fp4sub/{name}"] = sources.read(name)
     files |= _modules([name.format(board=target.board.module) for name in _ROOTS])
     environment = jinja2.Environment(
         undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True

@@ -70,7 +70,7 @@ class Tuner:
             shapes = {search.target.board.spec(shape): shape for shape in search.shapes}
             for trial in trials:
                 is_ours = trial.shape in shapes and heading <= vars(trial).items()
-                config = config_of(trial.settings) if is_ours else None
+                config = config_of(trial.settings, search.incumbent.own_keys) if is_ours else None
                 if not config or config.first_broken_limit(search.target):
                     continue
                 if search.admits(config) and self._candidate(search, config).source == trial.source:

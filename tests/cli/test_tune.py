@@ -29,6 +29,14 @@ from tests.tuning.cpu_worker import gemm
 def custom_kernel(data):
     return gemm(data, {{ 8 if config.stages == 5 else 10 }})
 """
+OWN_SUBMISSION = """\
+#!POPCORN leaderboard nvfp4_gemm
+#!POPCORN gpu NVIDIA
+from tests.tuning.cpu_worker import gemm
+
+def custom_kernel(data):
+    return gemm(data, 10)
+"""
 # What a machine without fp4sub lacks. Python imports this file into every process.
 SITE = """\
 import sys
@@ -119,10 +127,7 @@ def test_a_bad_file_of_shapes_is_refused(fp4sub, folder, text, message):
     assert message in fp4sub("tune", "--all", "--shape-file", "shapes", status=2).stderr
 
 
-def test_a_sweep_does_the_same_search_without_fp4sub(fp4sub, cpu_template, environment, tmp_path):
-    options = "--in-place", "--shape", SHAPE, "--shape", "m: 3; n: 16; k: 256"
-    path = Path(fp4sub("render", "gemm", "--sweep", *options).stdout.strip())
-    assert path == Path("out/nvfp4_gemm/NVIDIA/sweep.py")
+def run_sweep(path, environment, tmp_path):
     elsewhere = tmp_path / "elsewhere"
     elsewhere.mkdir()
     (elsewhere / "sitecustomize.py").write_text(SITE)
@@ -137,6 +142,33 @@ def test_a_sweep_does_the_same_search_without_fp4sub(fp4sub, cpu_template, envir
     )
     assert done.returncode == 0, done.stderr.decode()
     Path("results.txt").write_bytes(done.stdout)
+
+
+@pytest.mark.parametrize("elsewhere", [False, True], ids=["here", "in a sweep"])
+def test_a_users_own_kernel_is_tuned_over_its_own_keys(
+    fp4sub, edit, environment, tmp_path, elsewhere
+):
+    Path("mine.py").write_text(OWN_SUBMISSION)
+    fp4sub("new", "mine", "--from", "mine.py")
+    edit("10)", "{{ 20 - row().lanes * row().unroll }})", "templates/boards/mine.py.j2")
+    keys = 'keys: {lanes: [2, 4], unroll: [1, 2, 3]}\nrequire: ["lanes * unroll <= 8"]'
+    edit("keys: {}", keys, "configs/mine.yaml")
+    if elsewhere:
+        path = fp4sub("render", "mine", "--sweep", "--shape", SHAPE).stdout.strip()
+        run_sweep(Path(path), environment, tmp_path)
+        done = fp4sub("tune", "--apply", "results.txt")
+    else:
+        options = "--shape", SHAPE, "--budget", 300
+        done = fp4sub("tune", "mine", *options, prelude=ON_THE_CPU, env=ON_A_B200)
+    assert "mine 2×8×256: 18.00 → 12.00 µs with lanes=4 unroll=2 (5 tried)" in done.stdout
+    assert "lanes=4 unroll=2" in fp4sub("explain", "mine", "--shape", SHAPE).stdout
+
+
+def test_a_sweep_does_the_same_search_without_fp4sub(fp4sub, cpu_template, environment, tmp_path):
+    options = "--in-place", "--shape", SHAPE, "--shape", "m: 3; n: 16; k: 256"
+    path = Path(fp4sub("render", "gemm", "--sweep", *options).stdout.strip())
+    assert path == Path("out/nvfp4_gemm/NVIDIA/sweep.py")
+    run_sweep(path, environment, tmp_path)
     assert "Wrote 1 row" in fp4sub("tune", "--apply", "results.txt").stdout
     assert (row().when, row().config.stages) == ({}, 5)
     assert row().note.endswith("2×8×256, 3×16×256")

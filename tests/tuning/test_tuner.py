@@ -9,7 +9,7 @@ import pytest
 
 from fp4sub.boards import find_board
 from fp4sub.kernels import KERNELS
-from fp4sub.kernels.kernel import Kernel, Limit, Space
+from fp4sub.kernels.kernel import Kernel, Limit, OwnKeys, Space
 from fp4sub.tuning import runner as outcomes
 from fp4sub.tuning.log import Log, config_of
 from fp4sub.tuning.search import Plan
@@ -72,7 +72,7 @@ def tune(tmp_path, monkeypatch):
 
 
 def winners(finals):
-    return [config_of(final.winner.settings) for final in finals]
+    return [config_of(final.winner.settings, OwnKeys()) for final in finals]
 
 
 def test_finds_each_shapes_own_best(tune):
