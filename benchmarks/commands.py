@@ -81,7 +81,7 @@ def long_cuda(size: int) -> None:
     text = render(find_board("grouped-gemm").target("B200"), Sources(), {}).text
     line = "__device__ inline int f{0:06}(int x) {{ return x * {0:6}; }}\n"
     padding = "".join(map(line.format, range((size - len(text)) // len(line.format(0)))))
-    Path("new.py").write_text(text.replace("struct Row0", f"{padding}struct Row0"))
+    Path("new.py").write_text(text.replace("using namespace", f"{padding}using namespace"))
 
 
 def results(kept: int) -> None:

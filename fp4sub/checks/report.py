@@ -80,15 +80,16 @@ def check_file(
 def check_render(submission: Submission, compiles: bool = True) -> Report:
     """As `check_file`, with the template behind each error and the shared memory of each launch."""
     shapes = example_shapes(submission.target.board, submission.table)
-    report = check_file(submission.text.encode(), submission.target, None, compiles, shapes)
+    with ThreadPoolExecutor() as pool:
+        probed = submission.target, submission.table, Sources()
+        probe = pool.submit(shared_bytes, *probed) if compiles else None
+        report = check_file(submission.text.encode(), submission.target, None, compiles, shapes)
     steps = (
         structs.replace(step, findings=with_origins(step.findings, submission))
         for step in report.steps
     )
     built = any(build.kernels for build in report.builds) and not report.failed
-    sizes = (
-        [*shared_bytes(submission.target, submission.table, Sources()).values()] if built else []
-    )
+    sizes = list(probe.result().values()) if probe and built else []
     builds = (
         structs.replace(build, kernels=tuple(_as_launched(k, sizes) for k in build.kernels))
         for build in report.builds
