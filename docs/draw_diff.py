@@ -24,7 +24,7 @@ new = render_table(target, table, Sources())
 
 sides = Side("version 1", old.text.encode()), Side("the sources now", new.encode())
 console = Console(record=True, width=108, file=io.StringIO(), color_system="truecolor")
-print_in_colour(compare(*sides, target.board, str(target)), console)
+print_in_colour(compare(*sides, target), console)
 picture = console.export_svg(title="fp4sub diff gemm", theme=MONOKAI, unique_id="diff")
 without_web_fonts = re.sub(r"\s*@font-face \{.*?\}", "", picture, flags=re.DOTALL)
 Path(__file__).with_name("diff.svg").write_text(without_web_fonts, encoding="utf-8")

@@ -29,6 +29,7 @@ _OUTDATED = (
     "notice: unedited templates of an earlier release are here, and the package's are used "
     "instead. `fp4sub init` brings them up to date."
 )
+_TEMPLATE_FILE = re.compile(r"templates(/\w[\w.-]*)+")  # since `init` removes retired ones
 _TABLE_FILE = re.compile(r"configs/(.+)\.ya?ml(?:\.txt)?", re.IGNORECASE)
 
 
@@ -70,9 +71,7 @@ class Sources:
     def __init__(self, folder: Path = Path()) -> None:
         self.folder = folder
         self.is_package = folder.resolve() == PACKAGED.resolve()
-        self.overrides: set[str] = (
-            set()
-        )  # the names read from `folder` that differ from the package
+        self.overrides: set[str] = set()  # the names read that differ from the package's
         self.notices: set[str] = set()  # of files that look meant for use, and were not read
 
     def has(self, name: str) -> bool:
@@ -110,17 +109,15 @@ class Sources:
     @cached_property
     def retired(self) -> list[str]:
         """The folder's copies of templates that the package no longer has."""
-        names = sorted(self.released | self.copied)
+        names = sorted(filter(_TEMPLATE_FILE.fullmatch, self.released | self.copied))
         return [name for name in names if self.has(name) and not (PACKAGED / name).exists()]
 
     def refuse_retired_templates(self) -> None:
         if self.is_package or not self.retired:
             return
         if edited := [name for name in self.retired if not self.is_unedited(name)]:
-            cause = "is an edited template of an earlier release, which this one cannot use"
-            raise InputError(
-                f"{', '.join(edited)}: {'each ' if edited[1:] else 'this '}{cause}. {UPGRADE}"
-            )
+            cause = "this release cannot use these edited templates of an earlier one"
+            raise InputError(f"{cause}: {', '.join(edited)}. {UPGRADE}")
         self.notices.add(_OUTDATED)
 
     def upgrade_advice(self) -> str:

@@ -80,6 +80,15 @@ def test_its_edited_ones_are_refused_with_the_upgrade_step_and_never_removed(fp4
     assert RETIRED.read_text().endswith("// mine\n")
 
 
+def test_a_record_cannot_make_init_remove_anything_but_a_template(fp4sub):
+    write("notes.txt", "mine")
+    write(
+        COPIES, json.dumps(dict.fromkeys(["notes.txt", "templates/../notes.txt"], digest("mine")))
+    )
+    fp4sub("init")
+    assert Path("notes.txt").exists()
+
+
 def test_a_template_that_uses_a_retired_one_gets_the_upgrade_step(fp4sub):
     write("templates/nvfp4.py.j2", '{% include "cuda/library.py.j2" %}')
     assert "from an earlier release? Move" in fp4sub(*RENDER, status=2).stderr
