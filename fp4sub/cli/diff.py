@@ -10,7 +10,7 @@ from fp4sub.boards import Destination, Target
 from fp4sub.cli import diff_text, options, output
 from fp4sub.cli.subject import (
     default_target,
-    every_target,
+    every_file,
     history_of,
     named_file,
     render_here,
@@ -66,7 +66,7 @@ def diff(
             _two_files(Path(subject), new, out) if new else _one_file(Path(subject), against, out)
         ]
     else:
-        targets = [default_target(subject, gpu)] if subject else every_target(gpu)
+        targets = [default_target(subject, gpu)] if subject else every_file(gpu)
         pairs = _boards(targets, settings, against, out)
 
     if unified:

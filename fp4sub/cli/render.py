@@ -9,7 +9,7 @@ import typer
 from fp4sub.boards import Target, find_board, find_targets
 from fp4sub.checks.gate import insist_on_rules
 from fp4sub.cli import options, output
-from fp4sub.cli.subject import every_target, history_of, mention_overrides, render_here
+from fp4sub.cli.subject import every_file, history_of, mention_overrides, render_here
 from fp4sub.errors import InputError
 from fp4sub.files import write_atomically
 from fp4sub.render import Submission
@@ -43,7 +43,7 @@ def render(
     if board:
         targets = [find_board(board).target(gpu)] if gpu else find_targets(board)
     else:
-        targets = every_target(gpu)
+        targets = every_file(gpu)
     targets = targets[:1] if stdout else targets
 
     if sweep:

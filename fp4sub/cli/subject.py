@@ -52,6 +52,18 @@ def every_target(gpu: str | None = None) -> list[Target]:
     return targets
 
 
+def every_file(gpu: str | None = None) -> list[Target]:
+    """One target for each file in `out`. A project's board takes the place of the package's."""
+    files: dict[tuple[str, str], Target] = {}
+    for target in every_target(gpu):
+        place = target.leaderboard, target.runner
+        if place in files and files[place].board.problem:
+            names = f"{files[place].board.name} and {target.board.name}"
+            raise InputError(f"{names} compete for one file. Name one in place of --all.")
+        files[place] = target
+    return list(files.values())
+
+
 def render_here(targets: list[Target], settings: list[str] | None) -> list["Submission"]:
     """Render from the current folder's sources, and say which replace packaged ones."""
     from fp4sub.render import render  # Jinja and YAML, which `list`, `log` and `record` do without

@@ -62,6 +62,16 @@ def test_a_submission_goes_through_every_command_under_its_new_name(fp4sub, edit
     assert "rendered" in fp4sub("log", "mine").stdout
 
 
+def test_render_all_writes_each_file_once(fp4sub):
+    Path("old.py").write_text(SUBMISSION)
+    fp4sub("new", "mine", "--from", "old.py")
+    paths = fp4sub("render", "--all", "--gpu", "B200").stdout.split()
+    assert len(set(paths)) == len(paths)
+    assert Path("out/nvfp4_gemm/NVIDIA/submission.py").read_text() == SUBMISSION
+    fp4sub("new", "rival", "--from", "old.py")
+    assert "mine and rival compete" in fp4sub("render", "--all", status=2).stderr
+
+
 def test_a_file_for_ones_own_gpu_or_with_no_directives_can_be_used(fp4sub):
     Path("bare.py").write_text("def custom_kernel(data):\n    return data\n")
     assert "pass --board" in fp4sub("new", "mine", "--from", "bare.py", status=2).stderr
